@@ -10,7 +10,7 @@ from streamer.errors import UserError
 from tests.support import eventually
 from tests.support.restarts import ROWS, Plant
 
-RELEASED = sorted((Path(__file__).parent / "saved").iterdir())
+RELEASED = sorted((Path(__file__).parent / "saved").glob("format-?"))
 
 
 @pytest.fixture

@@ -1,0 +1,173 @@
+"""A plant saved by an earlier release goes on as if it had never stopped. Only what a user would see is asserted."""
+
+import shutil
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+
+from streamer.daemon.entries import Ordered, Tick
+from streamer.daemon.recovery import recover
+from streamer.daemon.state.folder import Folder
+from streamer.records import Alert, Command, Notice, rfc3339
+from tests.daemon.saved.simulated import ASSETS, BEGINS, CONFIG, END, FAULTY, METHODS, REPAIR, Feed, nanoseconds
+
+SAVED = Path(__file__).parent / "saved" / "format-1-plant"
+SOON, HEALED, LAST = END + 15, REPAIR + 260, REPAIR + 290
+STANDING = {
+    **{asset: (f"{asset}-anomaly-1767227910000", "flow") for asset in FAULTY},
+    "scanned": ("scanned-anomaly-1767227910100", "flow"),
+    "stuck": ("stuck-sensor-1767227970000", "pressure"),
+    "missing": ("missing-sensor-1767227969000", "pressure"),
+    "silent": ("silent-silence-1767227799000", None),
+}
+HEALTHY = ("steady", "accepted", "provisional", "trained", "armed", "asleep", "fitting")
+
+
+class Upgraded:
+    """The core, started on a copy of the saved folder. With `twice`, it has since saved and started again."""
+
+    def __init__(self, path, *, twice):
+        shutil.copytree(SAVED, path)
+        self.events, self.notices, self.statuses = defaultdict(list), [], {}
+        for _ in range(1 + twice):
+            folder = Folder(path)
+            self.core = recover(CONFIG, folder, None)
+            folder.save(*self.core.saved())
+            folder.close()
+        self.feed, self.second = Feed(END), END
+        self.apply(Tick(nanoseconds(END), resumed=True, connected=True))
+        self.look()
+
+    def apply(self, entry):
+        self.core.apply(entry)
+        for result in self.core.take_news().results:
+            if isinstance(result, Alert):
+                self.events[result.asset].append((self.second, result))
+            elif isinstance(result, Notice):
+                self.notices.append(result.text)
+
+    def command(self, asset, action):
+        self.apply(Ordered(Command(asset, action, now=nanoseconds(self.second))))
+
+    def run(self, until, assets=ASSETS):
+        for self.second in range(self.second, until):  # noqa: B020
+            for entry in self.feed.entries(self.second, assets):
+                self.apply(entry)
+        self.second = until
+        self.look()
+
+    def look(self):
+        monitor = self.core.monitor
+        self.statuses[self.second] = {asset: monitor.status(asset) for asset in ASSETS if asset in monitor}
+
+    def story(self, asset, start=0, end=HEALED):
+        return [(e.event, e.kind) for at, e in self.events[asset] if start <= at < end and e.event != "updated"]
+
+
+@pytest.fixture(scope="module", params=[False, True], ids=["migrated", "saved again"])
+def plant(request, tmp_path_factory):
+    plant = Upgraded(tmp_path_factory.mktemp("upgrade") / "state", twice=request.param)
+    plant.command("undone", "undo")
+    plant.command("relearned", "undo")
+    for until in (SOON, END + 79, END + 85, REPAIR, HEALED):
+        plant.run(until)
+    plant.feed.changes = {asset: {"flow": -4, "pressure": 0.4} for asset in HEALTHY}
+    plant.feed.changes |= {asset: {"current": 60} for asset in METHODS}
+    plant.run(LAST)
+    return plant
+
+
+@pytest.mark.parametrize("asset", [*FAULTY, *HEALTHY, "drifted", "relearned", "undone", "recalibrated", "stuck"])
+def test_it_scores_at_once(plant, asset):
+    status = plant.statuses[SOON][asset]
+    assert status.state == ("provisional" if asset == "provisional" else "scoring") and status.score is not None
+
+
+@pytest.mark.parametrize("asset", HEALTHY)
+def test_it_is_quiet_on_healthy_rows_and_finds_a_new_fault(plant, asset):
+    """`accepted` runs in both of its modes."""
+    assert plant.story(asset) == []
+    assert plant.story(asset, HEALED, LAST)[:1] == [("raised", "anomaly")]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_each_method_finds_a_new_fault(plant, method):
+    assert plant.story(method, HEALED, LAST)[:1] == [("raised", "anomaly")]
+
+
+@pytest.mark.parametrize("asset", STANDING)
+def test_a_standing_alert_keeps_its_id_until_the_repair(plant, asset):
+    id, sensor = STANDING[asset]
+    for second in (SOON, REPAIR):
+        (alert,) = plant.statuses[second][asset].alerts
+        assert alert.id == id and (sensor is None or asset == "forest" or alert.sensors[0].name == sensor)
+    ((second, event),) = [(at, e) for at, e in plant.events[asset] if at < HEALED and e.event != "updated"]
+    assert (event.id, event.event) == (id, "cleared") and REPAIR <= second < REPAIR + 60
+
+
+def test_a_shared_silence_stays_one_alert(plant):
+    assert plant.statuses[REPAIR]["silent2"].state == "silent" and plant.story("silent2") == []
+    assert plant.statuses[HEALED]["silent2"].state == "scoring"
+
+
+@pytest.mark.parametrize("twice", [False, True])
+def test_a_drift_alert_stands_until_the_repair(tmp_path, twice):
+    plant = Upgraded(tmp_path / "state", twice=twice)
+    plant.run(REPAIR + 500, ["drifted"])
+    assert [alert.id for alert in plant.statuses[REPAIR + 500]["drifted"].alerts] == ["drifted-drift-1767227524000"]
+    plant.run(4900, ["drifted"])
+    assert plant.statuses[4900]["drifted"].alerts == ()
+
+
+def test_acknowledgements_hold(plant):
+    """One is in the snapshot, and one in the journal."""
+    assert {name for name, status in plant.statuses[REPAIR].items() if status.acknowledged} == {"acked", "dynamic"}
+
+
+def test_undo_takes_an_accepted_mode_back(plant):
+    assert plant.story("undone") == [("raised", "anomaly")] and plant.story("undone", end=REPAIR) == []
+
+
+def test_undo_takes_a_relearn_back(plant):
+    assert plant.statuses[END]["relearned"].state == "warming" and plant.story("relearned") == []
+
+
+@pytest.mark.parametrize("asset", ["accepting", "recalibrated"])
+def test_what_an_operator_had_it_learn_is_learned(plant, asset):
+    status = plant.statuses[HEALED][asset]
+    assert (status.state, status.alerts) == ("scoring", ()) and ("raised", "anomaly") not in plant.story(asset)
+
+
+def test_the_shelf_holds(plant):
+    status = plant.statuses[LAST]["shelved"]
+    assert (status.state, status.shelved_until) == ("paused", rfc3339(nanoseconds(2961)))
+    assert plant.events["shelved"] == []
+
+
+def test_a_stopped_machine_is_scored_when_it_starts(plant):
+    assert [plant.statuses[second]["gated"].state for second in (REPAIR, HEALED)] == ["paused", "scoring"]
+    assert plant.story("gated") == []
+
+
+def test_a_warmup_goes_on_from_where_it_was(plant):
+    assert plant.statuses[END]["warming"].warmup == pytest.approx(0.6)
+    assert [plant.statuses[END + more]["warming"].state for more in (79, 85)] == ["warming", "scoring"]
+
+
+@pytest.mark.parametrize("asset", ["steady", "journalled", "fitting", "dynamic", "edge", "scanned"])
+def test_every_row_counts(plant, asset):
+    """In the journal, behind a fit, or waiting for its other tags."""
+    assert plant.statuses[REPAIR][asset].rows == REPAIR - BEGINS.get(asset, 2080)
+
+
+def test_a_forgotten_asset_sleeps_until_its_readings_return(plant):
+    assert "asleep" not in plant.statuses[END] and plant.statuses[SOON]["asleep"].rows == 310 + 15
+
+
+def test_unsent_events_are_still_to_send(plant):
+    assert [(event.id, event.event) for event in plant.core.left_over] == [(STANDING["unsent"][0], "raised")]
+
+
+def test_nothing_is_reported_lost(plant):
+    assert [text for text in plant.notices if "operator's command" not in text] == []
