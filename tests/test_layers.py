@@ -18,12 +18,13 @@ MAY_IMPORT = {
     "config": set(),
     "detect": set(),
     "feeds": {"config"},
-    "monitor": {"detect"},
-    "api": {"detect", "monitor"},
-    "daemon": {"feeds", "monitor", "config", "terminal"},
+    "align": set(),
+    "monitor": {"align", "detect"},
+    "api": {"align", "detect", "monitor"},
+    "daemon": {"align", "feeds", "monitor", "config", "terminal"},
     "report": {"detect", "monitor", "terminal"},
     "replay": {"feeds", "monitor", "report", "config", "terminal"},
-    "inspection": {"feeds", "detect", "monitor", "report", "config", "terminal"},
+    "inspection": {"align", "feeds", "detect", "monitor", "report", "config", "terminal"},
     "discover": {"feeds", "daemon", "config", "terminal"},
     "demo": {"feeds", "daemon", "config", "terminal"},
     "cli": {"feeds", "daemon", "replay", "inspection", "discover", "demo", "config", "terminal", "logs"},
@@ -76,7 +77,7 @@ def test_a_package_imports_only_what_lies_below_it(package):
     assert own_imports(package) - PURE - MAY_IMPORT[package] == set()
 
 
-@pytest.mark.parametrize("package", ["detect", "monitor", *sorted(PURE)])
+@pytest.mark.parametrize("package", ["align", "detect", "monitor", *sorted(PURE)])
 def test_the_core_touches_no_socket_file_or_clock(package):
     assert {name[0] for name in imports(package)} & (SOCKETS | FILES | CLOCKS) == set()
     called = (node.func for node in nodes(package) if isinstance(node, ast.Call))

@@ -4,10 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from streamer.align import Aligner, Rows
 from streamer.detect.sample import Sample
 from streamer.feeds.tables import Block, Labels, Recording
-from streamer.monitor.align import Aligner
-from streamer.monitor.rows import Rows
 from streamer.records import Floats, Ints
 from streamer.settings import Settings
 
@@ -27,7 +26,7 @@ class Gathered:
         self.span: tuple[int, ...] = ()
         self._tick = 1000 if timed else 1  # a float holds microseconds exactly
         self._sample = Sample(max(capacity, _ROWS_A_SENSOR * len(sensors)))
-        self._aligner = Aligner.new(settings, sensors)
+        self._aligner = Aligner(settings, sensors)
         self._labels: Labels | None = None
 
     @property
@@ -38,10 +37,12 @@ class Gathered:
         if block.labels is not None:
             self._labels = self._labels or Labels()
             self._labels.add(np.asarray(block.readings.times), block.labels)
-        self._keep(self._aligner.push(block.readings))
+        for rows in self._aligner.push(block.readings):
+            self._keep(rows)
 
     def finish(self) -> None:
-        self._keep(self._aligner.flush(final=True))
+        for rows in self._aligner.flush(final=True):
+            self._keep(rows)
 
     def sample(self) -> tuple[Ints, Ints, Floats]:
         """The kept rows: their places among all rows, their times and their values."""
@@ -49,10 +50,8 @@ class Gathered:
         rows = rows[np.isfinite(rows[:, 0])]
         return rows[:, 0].astype(np.int64), rows[:, 1].astype(np.int64) * self._tick, rows[:, 2:]
 
-    def _keep(self, runs: list[Rows]) -> None:
-        if not runs:
-            return
-        times, values = np.concatenate([run.times for run in runs]), np.vstack([run.values for run in runs])
+    def _keep(self, rows: Rows) -> None:
+        times, values = rows.times, rows.values
         places = self.count + self.faults + np.arange(len(times))
         ends = (int(times.min()), int(times.max()), *self.span)
         self.span = min(ends), max(ends)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from streamer.align import Motion, Rows
 from streamer.config.suggesting import suggest_running
 from streamer.inspection.sensors import LABEL
-from streamer.monitor.rows import Motion, Rows
 from streamer.monitor.running import RunningGate
 from streamer.records import Flags, Floats, Ints
 from streamer.settings import Running

@@ -1,11 +1,13 @@
 """One asset: its rows in, its scores and alerts out."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from operator import itemgetter
 
 import numpy as np
 
+from streamer.align import Aligner, Motion, Rows
 from streamer.detect.detector import Detector, Finding
 from streamer.detect.jobs import Fit
 from streamer.detect.latch import Latch
@@ -13,13 +15,9 @@ from streamer.detect.learner import Learner
 from streamer.detect.unseen import ON_DELAY
 from streamer.detect.warmup import Warmup
 from streamer.errors import UserError
-from streamer.monitor.align import Aligner
 from streamer.monitor.health import Health, fault_changes
-from streamer.monitor.pulse import Pulse
 from streamer.monitor.reporter import Reporter
-from streamer.monitor.rows import Motion, Rows
 from streamer.monitor.running import RunningGate, drives
-from streamer.monitor.slots import NEVER
 from streamer.monitor.trial import Trial
 from streamer.records import (
     DAY,
@@ -87,22 +85,13 @@ class Asset:
     fitted_at: int | None = None
 
     @property
-    def pulse(self) -> Pulse:
-        return self.aligner.grid.slots.pulse
-
-    @property
     def lag(self) -> int:
-        return self.pulse.heard - self.aligner.grid.newest if self.aligner.grid.newest != NEVER else 0
+        return self.aligner.lag
 
     @property
     def stopped(self) -> bool:
-        if self.settings.running:
-            return self.gate.running is False
-        if self.settings.stale_after or self.detector is None:
-            return False
-        analogue, held = self.watched(len(self.aligner.sensors))[0], self.aligner.grid.slots.held
-        readings = [held[column] for column in drives(self.aligner.sensors) if analogue[column]]
-        return bool(readings) and not any(readings)
+        """Only `running` can tell. A guess would excuse the silence of a dead feed."""
+        return self.gate.running is False
 
     def admit(self, block: Input) -> list[Rows]:
         """Readings as runs of rows. This never waits for a fit."""
@@ -114,13 +103,17 @@ class Asset:
     def flush(self, *, final: bool = False) -> list[Rows]:
         return self._gated(self.aligner.flush(final=final))
 
-    def hold(self, until: float) -> list[Rows]:
+    def advance(self, now: int) -> list[Rows]:
+        return self._gated(self.aligner.advance(now))
+
+    def hold(self, now: int) -> list[Rows]:
         """An alarm needs a few more rows to begin or end, which a feed that reports on change may never send."""
         if self.detector is None or not self.detector.latch.turning or self.stopped:
             return []
-        return self._gated(self.aligner.hold(int(until) - self.lag))
+        return self._gated(self.aligner.repeat(now))
 
-    def _gated(self, runs: list[Rows]) -> list[Rows]:
+    def _gated(self, made: Iterable[Rows]) -> list[Rows]:
+        runs = list(made)
         if rule := self.settings.running:
             sensors, timed = self.aligner.sensors, self.reporter.alerts.timed
             runs = [part for rows in runs for part in self.gate.split(rule, rows, sensors, timed=timed)]
@@ -187,7 +180,9 @@ class Asset:
             for row, item in sorted(news, key=itemgetter(0)):
                 *before, time = times[: len(self.times) + row + 1][-ON_DELAY:]
                 if isinstance(item, list):
-                    events += self.reporter.sensors(item, rows.values[row], names, time=time, severity=severity)
+                    events += self.reporter.sensors(
+                        item, rows.values[row], names, rows.absent or {}, time=time, severity=severity
+                    )
                 else:
                     events += self.reporter.anomaly(
                         item, names, score=float(score[row]), time=time, since=before[0], severity=severity

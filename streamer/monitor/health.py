@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from streamer.monitor.rows import Rows
+from streamer.align import Rows
 from streamer.records import Flags, Floats, Ints
 
 FEWEST = 60  # readings
@@ -59,7 +59,11 @@ class Health:
         missing = np.isnan(values)
         stuck = self.still.scan(same if rows.fresh is None else same & rows.fresh, ~same, analogue, _RESTLESS)
         # Only a sensor in use has gaps to remember: the wait for its first reading is not one.
-        return stuck, self.absent.scan(missing & judged, ~missing, judged)
+        gone = self.absent.scan(missing & judged, ~missing, judged)
+        if rows.absent:
+            gone = np.zeros_like(missing) if gone is None else gone
+            gone[:, list(rows.absent)] = True
+        return stuck, gone
 
     def clear_rows(self, analogue: Flags) -> int:
         """How many more can come before a sensor could be found stuck."""

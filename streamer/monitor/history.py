@@ -3,11 +3,10 @@
 import sys
 from collections.abc import Iterable, Iterator
 
+from streamer.align import Aligner, Motion, Rows
 from streamer.detect.warmup import Warmup
 from streamer.errors import UserError
-from streamer.monitor.align import Aligner
 from streamer.monitor.asset import Asset
-from streamer.monitor.rows import Motion, Rows
 from streamer.monitor.running import RunningGate
 from streamer.monitor.trial import Trial
 from streamer.records import Input
@@ -26,14 +25,14 @@ def train(asset: Asset, history: Iterable[Input]) -> None:
     seen = learner.sample.seen if learner.sample else 0
     if learner.sample is None or seen < MIN_WARMUP_ROWS:
         raise UserError(f"The history of {asset.name} has {seen} usable rows; it needs at least {MIN_WARMUP_ROWS}.")
-    period = asset.aligner.pace.usual if asset.reporter.alerts.timed else 0
+    period = asset.aligner.interval if asset.reporter.alerts.timed else 0
     sensors, sample = asset.aligner.sensors, learner.sample.rows()
     learner.warmup = Warmup(seen)
     learner.commission()
     if learner.problem:
         raise UserError(f"The history of {asset.name} cannot be learned from: {learner.problem}.")
     detector.gap()
-    asset.aligner, asset.gate = Aligner.new(asset.settings, sensors), RunningGate()
+    asset.aligner, asset.gate = Aligner(asset.settings, sensors), RunningGate()
     asset.trial, asset.rows, asset.times = Trial.of(sensors, period, sample), 0, []
 
 

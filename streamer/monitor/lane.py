@@ -7,9 +7,9 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from streamer.align import Motion, Rows, joined
 from streamer.detect.jobs import Fit, Job
 from streamer.monitor.asset import Asset
-from streamer.monitor.rows import Motion, Rows, joined
 from streamer.monitor.shortcut import FEW, Shortcut
 from streamer.records import Result, Scores
 

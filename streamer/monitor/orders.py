@@ -53,7 +53,7 @@ def _shelve(asset: Asset, command: Command) -> None:
     start = command.now - asset.lag
     asset.shelf = Shelf(command.now + command.duration, (start, start + command.duration))
     asset.shelved = command.duration > 0
-    asset.pulse.excuse(command.now)
+    asset.aligner.excuse(command.now)
 
 
 def _teach(asset: Asset, command: Command) -> list[Alert]:

@@ -5,20 +5,18 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 
 import numpy as np
 
+from streamer.align import Aligner, Rows
 from streamer.detect.windows import widen
 from streamer.errors import UserError
 from streamer.monitor import silence
 from streamer.monitor.alerts import Alerts
-from streamer.monitor.align import Aligner
 from streamer.monitor.asset import Asset
 from streamer.monitor.history import train
 from streamer.monitor.lane import Lane, Runner, Submit
 from streamer.monitor.orders import obey
 from streamer.monitor.reconfigure import reconfigure
 from streamer.monitor.reporter import Reporter
-from streamer.monitor.rows import Rows
 from streamer.monitor.status import status
-from streamer.monitor.strays import IDLE
 from streamer.records import Command, Dropped, Floats, Input, Notice, Outage, Result, Scores, Status
 from streamer.settings import Settings
 
@@ -57,7 +55,7 @@ class Monitor:
 
         Raises UserError where the history is unfit to learn from.
         """
-        lane = Lane(Asset(asset, settings, Reporter(Alerts(asset)), Aligner.new(settings)))
+        lane = Lane(Asset(asset, settings, Reporter(Alerts(asset)), Aligner(settings)))
         results: list[Result] = []
         if history is not None:
             train(lane.asset, history)
@@ -80,13 +78,13 @@ class Monitor:
     def feed(self, block: Input) -> list[Result]:
         """Take the next block for an asset. Rows that are due a fit which has not finished wait for `resume`."""
         lane = self.lanes[block.asset]
-        asset, heard = lane.asset, lane.asset.pulse.heard
+        asset, heard = lane.asset, lane.asset.aligner.heard
         try:
             runs = asset.admit(block) if len(block.times) else []
         except Exception:
             return [self._fail(asset, len(block.times))]
-        if asset.silence and asset.pulse.heard != heard:
-            return [*silence.revive(asset, self._assets, asset.pulse.heard), *self._advance(lane, runs)]
+        if asset.silence and asset.aligner.heard != heard:
+            return [*silence.revive(asset, self._assets, asset.aligner.heard), *self._advance(lane, runs)]
         return self._advance(lane, runs)
 
     def outage(self, outage: Outage) -> list[Result]:
@@ -104,30 +102,31 @@ class Monitor:
     def connected(self, now: int) -> None:
         """Time until now is no asset's silence. While disconnected, do not `tick`."""
         for asset in self._assets:
-            asset.pulse.excuse(now)
+            asset.aligner.excuse(now)
 
     def tick(self, now: int) -> list[Result]:
         """Time has passed. Each asset that changed has at least one result, if only an empty `Scores`."""
         results: list[Result] = []
         due = []
         for lane in self.lanes.values():
-            asset, pulse = lane.asset, lane.asset.pulse
+            asset, aligner = lane.asset, lane.asset.aligner
             if asset.shelved and asset.shelf and now >= asset.shelf.until:
                 asset.shelved = False
-                pulse.excuse(now)
+                aligner.excuse(now)
                 results.append(Notice(asset.name, "its shelf has expired"))
-            if not 0 < pulse.counted_from <= now:
-                pulse.counted_from = now
-            overdue = silence.overdue(asset, now)
-            idle_since = now - max(IDLE, 3 * pulse.longest)
-            if not overdue and pulse.counted_from >= idle_since:
+            try:
+                runs = asset.advance(now)
+            except Exception:
+                results.append(self._fail(asset, 0))
                 continue
-            if asset.aligner.waiting(idle_since):
-                results += self._flush(lane)
-            while not lane.backlog and (runs := asset.hold(idle_since)):
+            if not (runs or aligner.idle(now)):
+                continue
+            overdue = silence.overdue(asset, now)
+            results += self._advance(lane, runs) if runs else self._dropped(asset)
+            while not lane.backlog and (runs := asset.hold(now)):
                 results += self._advance(lane, runs)
-            if not asset.silence and (overdue or asset.settings.running) and asset.stopped:
-                pulse.excuse(now)
+            if not asset.silence and asset.stopped:
+                aligner.excuse(now)
                 if not asset.paused:
                     asset.paused = True
                     results.append(_nothing(asset.name))
@@ -187,13 +186,16 @@ class Monitor:
         asset.failed = True
         return Dropped(asset.name, "internal", lost)
 
+    def _dropped(self, asset: Asset) -> list[Result]:
+        dropped, notices = asset.aligner.take_dropped()
+        if not (dropped or notices):
+            return []
+        counts = [Dropped(asset.name, reason, count) for reason, count in dropped.items()]
+        return [*counts, *(Notice(asset.name, text) for text in notices)]
+
     def _advance(self, lane: Lane, runs: Sequence[Rows] = (), *, wait: bool = False) -> list[Result]:
-        results: list[Result] = []
-        asset, runner, strays = lane.asset, self._runners[lane.asset.name], lane.asset.aligner.grid.strays
-        if strays.dropped:
-            results += [Dropped(asset.name, reason, count) for reason, count in strays.dropped.items()]
-            results += [Notice(asset.name, text) for text in strays.notices]
-            strays.dropped, strays.notices = {}, []
+        asset, runner = lane.asset, self._runners[lane.asset.name]
+        results = self._dropped(asset)
         held = runner.held
         try:
             runner.advance(runs, results, wait=wait or (runner.late is not None and self._held > _MOST_HELD))

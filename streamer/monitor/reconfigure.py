@@ -1,9 +1,8 @@
 """Brings a saved asset into line with settings that may have changed, keeping what is still valid."""
 
-from streamer.monitor.align import Aligner
+from streamer.align import Aligner, Rows
 from streamer.monitor.asset import Asset
 from streamer.monitor.orders import relearn
-from streamer.monitor.rows import Rows
 from streamer.monitor.running import RunningGate
 from streamer.records import SECOND, Notice, Result
 from streamer.settings import SENSITIVITIES, Settings
@@ -13,19 +12,18 @@ def reconfigure(asset: Asset, backlog: list[Rows], new: Settings) -> list[Result
     old, aligner = asset.settings, asset.aligner
     if new == old:
         return []
-    asset.settings = aligner.settings = new
+    asset.settings = new
     if new.running != old.running:
         asset.gate, asset.paused = RunningGate(), False
     if change := _invalidating(asset, old):
-        asset.aligner, asset.before = Aligner.new(new), []
+        asset.aligner, asset.before = Aligner(new), []
         backlog.clear()
         if asset.detector is None:
             return []
         message = f"its {change} has changed, so its model is no longer valid and it warms up again"
         return [Notice(asset.name, message), *relearn(asset, message)]
 
-    aligner.adopt(aligner.grid.slots.layout)
-    aligner.forget([column for column, name in enumerate(aligner.sensors) if not new.reads(name)])
+    aligner.reconfigure(new)
     unjudged = {column for column, name in enumerate(aligner.sensors) if not new.judges(name)}
     asset.unheard = sorted(unjudged.union(column for column in asset.unheard if old.judges(aligner.sensors[column])))
     for detector in filter(None, (asset.detector, *(lesson.detector for lesson in asset.before))):

@@ -1,6 +1,6 @@
 """Puts what was found about an asset into events that an engineer can read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from streamer.detect.detector import Finding
@@ -30,7 +30,14 @@ class Reporter:
         return [self.alerts.stand("anomaly", time, message, sensors, score=score, severity=severity, since=since)]
 
     def sensors(
-        self, faulty: list[int], values: Floats, names: Sequence[str], *, time: int, severity: Severity
+        self,
+        faulty: list[int],
+        values: Floats,
+        names: Sequence[str],
+        absent: Mapping[int, str],
+        *,
+        time: int,
+        severity: Severity,
     ) -> list[Alert]:
         if faulty == self.faulty:
             return []
@@ -38,7 +45,11 @@ class Reporter:
         if not faulty:
             return self.alerts.clear("sensor", time, "every sensor is reporting again")
         found = sorted((names[max(i, ~i)], None if i < 0 else float(values[i])) for i in faulty)
-        words = (f"{name} has no good readings" if at is None else f"{name} is stuck at {at:g}" for name, at in found)
+        why = {names[column]: reason for column, reason in absent.items()}
+        words = (
+            f"{name} {why.get(name, 'has no good readings')}" if at is None else f"{name} is stuck at {at:g}"
+            for name, at in found
+        )
         sensors = [Suspect(name, value, None, None) for name, value in found]
         return [self.alerts.stand("sensor", time, "; ".join(words), sensors, severity=severity)]
 

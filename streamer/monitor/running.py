@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-from streamer.monitor.rows import Motion, Rows
+from streamer.align import Motion, Rows
 from streamer.records import SECOND
 from streamer.settings import Running
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from streamer.align import Motion, Rows
 from streamer.detect.glance import Glance
 from streamer.detect.unseen import ON_DELAY
 from streamer.monitor.asset import Asset
 from streamer.monitor.health import FEWEST
-from streamer.monitor.rows import Motion, Rows
 from streamer.records import Flags, Floats, Scores
 
 FEW = 12  # rows, past which a block is quicker
@@ -43,7 +43,11 @@ class Shortcut:
     def take(self, asset: Asset, rows: Rows) -> Scores | None:
         """Scores for as many of the first rows as are ordinary."""
         glance, scores, sustained = self.glance, self.scores, []
-        if rows.motion is Motion.RUNNING and not rows.after_gap and rows.values.shape[1] == glance.width:
+        if (
+            rows.motion is Motion.RUNNING
+            and not (rows.after_gap or rows.absent)
+            and rows.values.shape[1] == glance.width
+        ):
             for index in range(min(len(rows.values), self.room)):
                 if (score := glance.score(rows.values[index])) is None:
                     break

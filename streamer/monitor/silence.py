@@ -2,9 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
+from streamer.align import FAR, IDLE, LEAP
 from streamer.monitor.asset import Asset, Silence
-from streamer.monitor.rows import FAR, LEAP
-from streamer.monitor.strays import IDLE
 from streamer.records import SECOND, Alert
 from streamer.words import duration, listed
 
@@ -12,7 +11,7 @@ _ARMED = 10  # rows, before which nothing is known of a feed's gaps
 
 
 def overdue(asset: Asset, now: int) -> bool:
-    quiet, stale_after = now - asset.pulse.counted_from, asset.settings.stale_after
+    quiet, stale_after = asset.aligner.quiet(now), asset.settings.stale_after
     if asset.silence or asset.shelved or (asset.withdrawn and asset.detector is None):
         return False
     if stale_after:
@@ -28,8 +27,8 @@ def fall_silent(due: Sequence[Asset], assets: Collection[Asset], now: int) -> li
             assert lead.silence is not None
             asset.silence = Silence(lead.name, lead.silence.message, asset.lag)
             continue
-        message = f"no new readings for {duration(now - asset.pulse.counted_from)}"
-        quiet = (o for o in assets if now - o.pulse.counted_from > 3 * _usual_gap(o) and not o.paused)
+        message = f"no new readings for {duration(asset.aligner.quiet(now))}"
+        quiet = (o for o in assets if o.aligner.quiet(now) > 3 * _usual_gap(o) and not o.paused)
         if also := [o.name for o in quiet if o is not asset and not o.silence and _together(asset, o)]:
             message += f", nor from {listed(also)}; check their gateway"
         events += announce([asset], message, now)
@@ -43,8 +42,8 @@ def announce(assets: Sequence[Asset], message: str, now: int) -> list[Alert]:
     known = _leads(lead) and lead.silence is not None and lead.silence.message == message
     for asset in assets:
         asset.silence = Silence(asset.name if _leads(asset) else lead.name, message, asset.lag)
-        asset.aligner.grid.slots.follows = False
-    since = (lead.pulse.heard or now) - lead.lag
+        asset.aligner.interrupt()
+    since = (lead.aligner.heard or now) - lead.lag
     return [] if known else [lead.reporter.alerts.stand("silence", now - lead.lag, message, since=since)]
 
 
@@ -55,7 +54,7 @@ def revive(asset: Asset, assets: Collection[Asset], now: int, message: str = "re
     for other in assets if _leads(asset) else ():
         if other.silence and other.silence.lead == asset.name:
             other.silence = None
-            other.pulse.excuse(now)
+            other.aligner.excuse(now)
     return asset.reporter.alerts.clear("silence", now - silence.lag, message)
 
 
@@ -64,8 +63,9 @@ def _leads(asset: Asset) -> bool:
 
 
 def _usual_gap(asset: Asset) -> float:
-    return max(asset.pulse.longest, asset.aligner.pace.usual)
+    return max(asset.aligner.longest_gap, asset.aligner.interval)
 
 
 def _together(one: Asset, other: Asset) -> bool:
-    return abs(one.pulse.heard - other.pulse.heard) <= max(IDLE, 2 * one.pulse.longest, 2 * other.pulse.longest)
+    a, b = one.aligner, other.aligner
+    return abs(a.heard - b.heard) <= max(IDLE, 2 * a.longest_gap, 2 * b.longest_gap)

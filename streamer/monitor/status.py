@@ -14,7 +14,7 @@ def status(asset: Asset) -> Status:
     learner = asset.detector.learner if asset.detector else None
     standing = asset.reporter.alerts.standing
     state, reason = _state(asset)
-    newest = asset.aligner.pace.times[-1] if asset.aligner.pace.times else None
+    newest = asset.aligner.recent[-1] if asset.aligner.recent else None
     model = learner.modes[0].current if learner and learner.modes else None
     score = asset.score if state in ("scoring", "provisional") else None
     at_rest = state == "paused" and bool(asset.shelf or not asset.settings.running or asset.gate.running is not None)
@@ -51,8 +51,7 @@ def _state(asset: Asset) -> tuple[State, str | None]:
         shared = f" (the alert is on {asset.silence.lead})" * (asset.silence.lead != asset.name)
         return "silent", asset.silence.message + shared
     if asset.detector is None or not asset.rows:
-        surveying = asset.aligner.survey and asset.aligner.survey.readings
-        return "waiting", "it is finding how often its tags come" if surveying else "no readings yet"
+        return "waiting", "it is finding how often its tags come" if asset.aligner.surveying else "no readings yet"
     learner = asset.detector.learner
     if asset.paused:
         return "paused", _pause(asset)
@@ -67,10 +66,8 @@ def _state(asset: Asset) -> tuple[State, str | None]:
 
 def _pause(asset: Asset) -> str:
     rule = asset.settings.running
-    if asset.shelf:
+    if asset.shelf or rule is None:
         return "it waits for its first row after being shelved"
-    if rule is None:
-        return "it has gone quiet with its speed, flow and power at zero, so it looks stopped"
     if asset.gate.running is None:
         return f"there is no good reading of {rule.sensor}, which tells whether it is running"
     return "it is settling after a start" if asset.gate.running else "it is stopped"
@@ -80,5 +77,5 @@ def _stall(asset: Asset) -> str | None:
     """What keeps a warm-up from moving."""
     if len(asset.health.last) and np.isnan(asset.health.last).all():
         return "no sensor has a good reading"
-    times = asset.aligner.pace.times
+    times = asset.aligner.recent
     return "its timestamps do not advance" if len(times) > ON_DELAY and times[0] == times[-1] else None

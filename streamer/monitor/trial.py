@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from streamer.monitor.rows import Rows
+from streamer.align import Rows
 from streamer.records import Floats
 from streamer.words import duration, listed
 

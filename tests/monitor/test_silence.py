@@ -50,14 +50,20 @@ def test_time_spent_disconnected_is_no_silence():
     assert gateway.wait(5070).story == SILENCE[:1]
 
 
-@pytest.mark.parametrize("settings", [{"running": Running("speed", 100), "stale_after": timedelta(seconds=30)}, {}])
-def test_a_stopped_machine_is_paused_not_silent(settings):
-    gateway = Gateway(**settings)
+def test_a_stopped_machine_is_paused_not_silent():
+    gateway = Gateway(running=Running("speed", 100), stale_after=timedelta(seconds=30))
     for second, row in enumerate(machine(0, 400, 2) + 1400):
         gateway.tags(second, [("speed", second, row[0]), ("level", second, row[1])])
     gateway.tags(400, [("speed", 400, 0.0)])
     status = gateway.wait(5000).status
     assert (gateway.story, status.state, status.score, status.blind) == ([], "paused", None, False)
+
+
+@pytest.mark.parametrize("name", ["overflow", "speed"])
+def test_a_name_never_excuses_silence(name):
+    values = machine(0, 400, 2)
+    values[-1, 0] = 0
+    assert Gateway().lines(values, names=[name, "level"]).wait(500).story == SILENCE[:1]
 
 
 def test_a_flag_at_zero_is_no_sign_of_a_stop():

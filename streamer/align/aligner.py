@@ -1,18 +1,22 @@
 """Turns one asset's readings into rows, by their own times."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from itertools import compress, groupby, repeat
 
 import numpy as np
+from msgspec import structs
 from scipy.linalg.blas import dasum
 
-from streamer.monitor.grid import Grid
-from streamer.monitor.layout import FEWEST, Layout, Reading, Survey
-from streamer.monitor.rows import FAR, LEAP, Pace, Rows
-from streamer.monitor.slots import NEVER
-from streamer.records import DAY, SECOND, Floats, Input, Ints, Readings, Samples
+from streamer.align.arrivals import ArrivalStats
+from streamer.align.grid import Grid
+from streamer.align.layout import FEWEST, Layout, Reading, Survey
+from streamer.align.record import AlignerRecord, ArrivalsRecord, OutOfOrderRecord
+from streamer.align.rows import FAR, IDLE, LEAP, Pace, Rows
+from streamer.align.slots import NEVER, Slots
+from streamer.align.strays import OutOfOrderBuffer
+from streamer.records import DAY, SECOND, Drop, Floats, Input, Ints, Readings, Samples
 from streamer.settings import Settings
 
 _WHOLE = 32  # lines with every sensor, after which the feed is taken to send whole rows
@@ -34,29 +38,81 @@ class Aligner:
     split: bool = False  # whether one timestamp's readings can come in several lines
     pace: Pace = field(default_factory=Pace)
 
-    @classmethod
-    def new(cls, settings: Settings, sensors: Iterable[str] = ()) -> "Aligner":
-        aligner = cls(settings)
-        aligner._columns(list(sensors))
-        if settings.period:
-            aligner.adopt(Layout(int(settings.period.total_seconds() * SECOND)))
+    def __post_init__(self) -> None:
+        if self.grid.last or self.survey:
+            return
+        sensors, self.sensors = self.sensors, ()
+        self._columns(list(sensors))
+        if self.settings.period:
+            self._adopt(Layout(int(self.settings.period.total_seconds() * SECOND)))
         else:
-            aligner.survey = Survey()
-        return aligner
+            self.survey = Survey()
 
     @property
     def period(self) -> int:
+        """Of the grid that the rows lie on, or 0."""
         return self.grid.slots.layout.period
 
-    def waiting(self, since: float) -> bool:
-        """Whether `flush` has anything to do, given that it is for readings that came before this."""
-        if self.grid.strays.running_on:
-            return self.grid.strays.readings[-1][3] < since
-        return bool(self.grid.slots.open or (self.survey and self.survey.most >= FEWEST))
+    @property
+    def interval(self) -> int:
+        """The usual time between the newest rows, or 0."""
+        return self.pace.usual
 
-    def hold(self, until: int) -> list[Rows]:
+    @property
+    def recent(self) -> Sequence[int]:
+        """The times of the last few rows."""
+        return self.pace.times
+
+    @property
+    def surveying(self) -> bool:
+        """Whether readings wait for the layout to be inferred."""
+        return bool(self.survey and self.survey.readings)
+
+    @property
+    def heard(self) -> int:
+        """When the newest reading arrived; 0 before the first, and in a file."""
+        return self.grid.slots.pulse.heard
+
+    @property
+    def longest_gap(self) -> float:
+        """Between messages, lately."""
+        return self.grid.slots.pulse.longest
+
+    @property
+    def lag(self) -> int:
+        """How far the rows' clock is behind ours."""
+        return self.heard - self.grid.newest if self.grid.newest != NEVER else 0
+
+    def quiet(self, now: int) -> int:
+        """How long no new reading has come, less any time that was excused."""
+        since = self.grid.slots.pulse.counted_from
+        return now - since if 0 < since <= now else 0
+
+    def idle(self, now: int) -> bool:
+        """Whether the feed has paused for so long that no row should wait for it."""
+        quiet, stale_after = self.quiet(now), self.settings.stale_after
+        return quiet > self._patience or bool(stale_after and quiet > stale_after.total_seconds() * SECOND)
+
+    @property
+    def _patience(self) -> int:
+        return max(IDLE, int(3 * self.longest_gap))
+
+    def advance(self, now: int) -> Iterator[Rows]:
+        """Our clock has come so far. Gives the rows that wait, if the feed is idle."""
+        pulse, strays = self.grid.slots.pulse, self.grid.strays
+        if not 0 < pulse.counted_from <= now:
+            pulse.counted_from = now
+        if not self.idle(now):
+            return iter(())
+        if strays.running_on:
+            due = strays.readings[-1][3] < now - self._patience
+        else:
+            due = bool(self.grid.slots.open or (self.survey and self.survey.most >= FEWEST))
+        return self.flush() if due else iter(())
+
+    def repeat(self, now: int) -> Iterator[Rows]:
         """One more row of unchanged values, if the feed reports on change and its clock has come so far."""
-        slots, step = self.grid.slots, self.period or self.pace.usual
+        slots, step, until = self.grid.slots, self.period or self.pace.usual, now - self._patience - self.lag
         if (
             slots.sparse
             and slots.follows
@@ -66,7 +122,74 @@ class Aligner:
             slots.emit(slots.closed + step, {})
         return self._take()
 
-    def push(self, block: Input) -> list[Rows]:
+    def excuse(self, now: int) -> None:
+        """The quiet until now is no silence, and says nothing about the feed."""
+        self.grid.slots.pulse.excuse(now)
+
+    def interrupt(self) -> None:
+        """The feed is known to be down, so no value is held across the gap."""
+        self.grid.slots.follows = False
+
+    def take_dropped(self) -> tuple[dict[Drop, int], list[str]]:
+        """The readings that made no row since the last call, by reason, and what the user should be told."""
+        strays = self.grid.strays
+        taken, strays.dropped, strays.notices = (strays.dropped, strays.notices), {}, []
+        return taken
+
+    def save(self) -> AlignerRecord:
+        grid, slots, strays = self.grid, self.grid.slots, asdict(self.grid.strays)
+        del strays["dropped"], strays["notices"]
+        return AlignerRecord(
+            version=1,
+            sensors=self.sensors,
+            period=slots.layout.period,
+            phase=slots.layout.phase,
+            leader=slots.layout.leader,
+            survey=list(self.survey.readings) if self.survey else None,
+            stopped=self.stopped,
+            whole=self.whole,
+            regular=list(self.regular),
+            split=self.split,
+            last=list(grid.last),
+            newest=grid.newest,
+            before=grid.before,
+            wait=grid.wait,
+            held=list(slots.held),
+            open={time: dict(slot) for time, slot in slots.open.items()},
+            closed=slots.closed,
+            follows=slots.follows,
+            sparse=slots.sparse,
+            recent=list(self.pace.times),
+            arrivals=ArrivalsRecord(**asdict(slots.pulse)),
+            out_of_order=OutOfOrderRecord(**strays),
+        )
+
+    @classmethod
+    def restore(cls, record: AlignerRecord, settings: Settings) -> "Aligner":
+        """`settings` are those that it was saved under. It takes the record's lists over."""
+        aligner = cls(settings, record.sensors)
+        slots = Slots(
+            ArrivalStats(**structs.asdict(record.arrivals)),
+            held=record.held,
+            open=record.open,
+            closed=record.closed,
+            follows=record.follows,
+            sparse=record.sparse,
+        )
+        strays = OutOfOrderBuffer(**structs.asdict(record.out_of_order))
+        seen = sum(time != NEVER for time in record.last)
+        aligner.grid = Grid(slots, strays, record.last, seen, record.newest, record.before, record.wait)
+        aligner._adopt(Layout(record.period, record.phase, record.leader))
+        aligner.survey = None
+        if record.survey is not None:
+            aligner.survey = Survey()
+            for reading in record.survey:
+                aligner.survey.add(reading)
+        aligner.stopped, aligner.whole, aligner.split = record.stopped, record.whole, record.split
+        aligner.regular, aligner.pace = record.regular, Pace(record.recent)
+        return aligner
+
+    def push(self, block: Input) -> Iterator[Rows]:
         if isinstance(block, Samples):
             columns = self._columns(block.sensors)
             self._put(zip(columns, block.times, block.values, block.arrivals or repeat(0), strict=False))
@@ -76,7 +199,7 @@ class Aligner:
             self._lines(block)
         return self._take()
 
-    def flush(self, *, final: bool = False) -> list[Rows]:
+    def flush(self, *, final: bool = False) -> Iterator[Rows]:
         """Nothing more is coming for now, or ever: make rows of what there is."""
         grid = self.grid
         if self.survey and self.survey.readings and (final or self.survey.most >= FEWEST):
@@ -89,8 +212,11 @@ class Aligner:
         grid.slots.close()
         return self._take()
 
-    def forget(self, columns: list[int]) -> None:
-        """These sensors are no longer read, so nothing waits for them or holds their values."""
+    def reconfigure(self, settings: Settings) -> None:
+        """Take settings with the same period. Nothing waits for a sensor that is no longer read, or holds its value."""
+        self.settings = settings
+        self._adopt(self.grid.slots.layout)
+        columns = [column for column, name in enumerate(self.sensors) if not settings.reads(name)]
         grid = self.grid
         for column in columns:
             grid.seen -= grid.last[column] != NEVER
@@ -99,7 +225,7 @@ class Aligner:
                 slot.pop(column, None)
         self.regular = [column for column in self.regular if column not in columns]
 
-    def _take(self) -> list[Rows]:
+    def _take(self) -> Iterator[Rows]:
         runs = []
         for rows in self.grid.slots.take():
             if not dasum(rows.values.ravel()) < _LARGEST:
@@ -109,7 +235,7 @@ class Aligner:
                 runs += [replace(rows[a:b], after_gap=True) for a, b in zip(gaps, [*gaps[1:], None], strict=True)]
             else:
                 runs.append(rows)
-        return runs
+        return iter(runs)
 
     def _columns(self, names: list[str] | tuple[str, ...]) -> Sequence[int]:
         if names == self.sensors:
@@ -225,14 +351,14 @@ class Aligner:
         assert self.survey is not None
         survey, self.survey, grid = self.survey, None, self.grid
         grid.slots.close()
-        self.adopt(survey.layout())
+        self._adopt(survey.layout())
         if grid.newest == NEVER:
             grid.start(*survey.start())
         if self.period:
             grid.slots.follows = False
         self._place(survey.readings)
 
-    def adopt(self, layout: Layout) -> None:
+    def _adopt(self, layout: Layout) -> None:
         slots, stale_after = self.grid.slots, self.settings.stale_after
         hold = int(stale_after.total_seconds() * SECOND) if stale_after else max(LEAP, FAR * layout.period)
         slots.layout, slots.hold = layout, min(hold, _MOST_HELD * layout.period)

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from streamer.monitor.layout import Reading
-from streamer.monitor.rows import LEAP
-from streamer.monitor.slots import NEVER, Slots
-from streamer.monitor.strays import Strays
+from streamer.align.layout import Reading
+from streamer.align.rows import LEAP
+from streamer.align.slots import NEVER, Slots
+from streamer.align.strays import OutOfOrderBuffer
 
 _WAIT_FADES = 0.9995  # at each row
 
@@ -14,7 +14,7 @@ _WAIT_FADES = 0.9995  # at each row
 @dataclass
 class Grid:
     slots: Slots = field(default_factory=Slots)
-    strays: Strays = field(default_factory=Strays)
+    strays: OutOfOrderBuffer = field(default_factory=OutOfOrderBuffer)
     last: list[int] = field(default_factory=list)  # each sensor's newest time
     seen: int = 0  # sensors that have reported
     newest: int = NEVER

@@ -2,19 +2,18 @@
 
 from dataclasses import dataclass, field
 
-from streamer.monitor.layout import Reading
-from streamer.monitor.pulse import Pulse
-from streamer.monitor.rows import FAR, LEAP
-from streamer.records import SECOND, Drop, rfc3339
+from streamer.align.arrivals import ArrivalStats
+from streamer.align.layout import Reading
+from streamer.align.rows import FAR, IDLE, LEAP
+from streamer.records import Drop, rfc3339
 
-IDLE = 5 * SECOND
 _STAMPS = 10  # that show a clock running on from where it stepped to
 _MOST = 200_000  # readings
 _GAPS = 16
 
 
 @dataclass
-class Strays:
+class OutOfOrderBuffer:
     readings: list[Reading] = field(default_factory=list)
     ahead: bool = False
     stamps: int = 0
@@ -41,7 +40,7 @@ class Strays:
         if self.readings:
             self.count("timestamp" if self.ahead else "late", len(self.take()))
 
-    def add_ahead(self, reading: Reading, newest: int, pulse: Pulse) -> bool:
+    def add_ahead(self, reading: Reading, newest: int, pulse: ArrivalStats) -> bool:
         """Whether the timeline has moved to the strays: our own clock agrees, or a further message does."""
         _, time, _, arrival = reading
         self._add(reading, ahead=True)
@@ -52,7 +51,7 @@ class Strays:
             return False
         return abs(time - arrival) < LEAP or time - newest < arrival - pulse.heard + LEAP
 
-    def add_behind(self, reading: Reading, before: int, newest: int, pulse: Pulse) -> bool:
+    def add_behind(self, reading: Reading, before: int, newest: int, pulse: ArrivalStats) -> bool:
         """Whether the clock has stepped back: such readings go on, and no live ones come between them."""
         _, time, _, arrival = reading
         if newest - LEAP <= before < time < newest:  # the newest stamp may have been a little ahead
@@ -74,7 +73,7 @@ class Strays:
             self.gaps = [*self.gaps[1 - _GAPS :], (start, end)]
         self.stride = min(end - start, max(FAR * self.stride, FAR * LEAP))
 
-    def _is_backfill(self, time: int, newest: int, arrival: int, pulse: Pulse) -> bool:
+    def _is_backfill(self, time: int, newest: int, arrival: int, pulse: ArrivalStats) -> bool:
         gap = next((gap for gap in self.gaps if gap[0] < time < gap[1]), None)
         if gap is None:
             return False

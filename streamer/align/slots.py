@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from streamer.monitor.layout import Layout
-from streamer.monitor.pulse import Pulse
-from streamer.monitor.rows import Rows
+from streamer.align.arrivals import ArrivalStats
+from streamer.align.layout import Layout
+from streamer.align.rows import Rows
 
 NEVER = -(1 << 63)
 
 
 @dataclass
 class Slots:
-    pulse: Pulse = field(default_factory=Pulse)
+    pulse: ArrivalStats = field(default_factory=ArrivalStats)
     layout: Layout = field(default_factory=Layout)
     hold: int = 0  # the longest gap across which a grid holds its values
     held: list[float] = field(default_factory=list)

@@ -10,6 +10,7 @@ import numpy as np
 from streamer.records import SECOND, Flags, Floats, Ints
 
 LEAP = 60 * SECOND  # no shorter gap is taken for an outage, and no smaller step for a wrong clock
+IDLE = 5 * SECOND  # no shorter pause makes a feed idle
 FAR = 10  # times what is usual
 _INTERVALS = 8
 
@@ -28,15 +29,16 @@ class Rows:
     late: bool = False  # made from old, backfilled readings
     motion: Motion = Motion.RUNNING
     after_gap: bool = False  # the first row does not follow on from the one before
+    absent: dict[int, str] | None = None  # columns that are NaN as their readings have ceased, each with the reason
 
     def __getitem__(self, part: slice) -> "Rows":
         fresh = None if self.fresh is None else self.fresh[part]
         after_gap = self.after_gap and not part.start
-        return Rows(self.times[part], self.values[part], fresh, self.late, self.motion, after_gap)
+        return Rows(self.times[part], self.values[part], fresh, self.late, self.motion, after_gap, self.absent)
 
 
 def joined(runs: Sequence[Rows]) -> Rows:
-    """Runs of one width, and of a running machine, as one."""
+    """Runs of one width, of a running machine and with no sensor absent, as one."""
     fresh = None
     if any(rows.fresh is not None for rows in runs):
         fresh = np.vstack([np.ones(rows.values.shape, bool) if rows.fresh is None else rows.fresh for rows in runs])

@@ -6,7 +6,7 @@ from itertools import pairwise
 from statistics import median_low
 from typing import TypeAlias
 
-from streamer.monitor.rows import FAR, LEAP
+from streamer.align.rows import FAR, LEAP
 from streamer.records import SECOND
 
 Reading: TypeAlias = tuple[int, int, float, int]  # column, time, value, arrival

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from streamer.monitor.rows import FAR, LEAP
+from streamer.align.rows import FAR, LEAP
 from streamer.records import DAY, SECOND
 
 _MEMORY = 7 * DAY
@@ -11,7 +11,7 @@ _OLDEST_BACKFILL = 30 * DAY  # a feed that starts further back is a recording, o
 
 
 @dataclass
-class Pulse:
+class ArrivalStats:
     heard: int = 0  # the arrival of the newest reading; always 0 in a file
     counted_from: int = 0  # as `heard`, but time spent disconnected is no silence
     longest: float = 0.0  # of the recent gaps between messages
