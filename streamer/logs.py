@@ -1,4 +1,4 @@
-"""The log's formats. Names from the wire are escaped here, so no caller has to."""
+"""The log's formats. Names from the wire are escaped and long lines cut here, so no caller has to."""
 
 import json
 import logging
@@ -7,7 +7,9 @@ import sys
 from datetime import UTC, datetime
 
 from streamer.terminal import printable
+from streamer.words import shortened
 
+LONGEST_LINE = 4000  # characters
 _PRIORITIES = {"CRITICAL": 2, "ERROR": 3, "WARNING": 4, "INFO": 6, "DEBUG": 7}  # syslog's
 
 
@@ -15,10 +17,10 @@ class _Text(logging.Formatter):
     """Only a record's first line starts at the margin, so no text can pass for another record."""
 
     def formatMessage(self, record: logging.LogRecord) -> str:
-        return printable(super().formatMessage(record))
+        return _line(super().formatMessage(record))
 
     def format(self, record: logging.LogRecord) -> str:
-        return "\n    ".join(map(printable, super().format(record).split("\n")))
+        return "\n    ".join(map(_line, super().format(record).split("\n")))
 
 
 class _Json(logging.Formatter):
@@ -27,10 +29,10 @@ class _Json(logging.Formatter):
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
             "logger": record.name,
-            "message": record.getMessage(),
+            "message": _encodable(record.getMessage()),
         }
         if record.exc_info:
-            fields["traceback"] = self.formatException(record.exc_info)
+            fields["traceback"] = "\n".join(map(_encodable, self.formatException(record.exc_info).split("\n")))
         return json.dumps(fields)
 
 
@@ -53,6 +55,15 @@ def start_logging(as_json: bool = False) -> None:
     handler.setFormatter(_Journal(lines) if journal else lines)
     logging.basicConfig(handlers=[handler], force=as_json)  # JSON replaces the text that every command starts with
     logging.getLogger("streamer").setLevel(logging.INFO)
+
+
+def _line(text: str) -> str:
+    return shortened(printable(text[: LONGEST_LINE + 1]), LONGEST_LINE)
+
+
+def _encodable(text: str) -> str:
+    """JSON can spell half a character, but many of its readers then refuse the line."""
+    return shortened(text.encode(errors="backslashreplace").decode(), LONGEST_LINE)
 
 
 def _stderr_is_journal() -> bool:

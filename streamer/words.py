@@ -19,3 +19,7 @@ def counted(number: int, thing: str) -> str:
 def listed(names: Sequence[str], most: int = 12) -> str:
     separator = "; " if any("," in name for name in names[:most]) else ", "
     return separator.join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 3] + "..."

@@ -73,7 +73,7 @@ groups:
           severity: warning
         annotations:
           summary: "streamer at {{ $labels.instance }} is connected but cannot do its job"
-          description: It hears nothing, is overloaded or cannot save its state. /healthz gives the cause.
+          description: It hears nothing that it can use, is overloaded or cannot save its state. /healthz gives the cause.
 
       # A sound feed has retained messages, and some without readings. A refused command is no input.
       - alert: StreamerInputRejected
@@ -87,4 +87,4 @@ groups:
         annotations:
           summary: "streamer at {{ $labels.instance }} keeps rejecting messages as {{ $labels.reason }}"
           description: >-
-            About {{ printf "%.0f" $value }} in the last 10 minutes. The log gives their topic and the cause.
+            About {{ printf "%.0f" $value }} in the last 10 minutes. "streamer status" gives their topic and the cause.

@@ -33,7 +33,7 @@ def _order(function: Callable[..., None]) -> click.Command:
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the table.")
 @_config_option
 def status(asset: str | None, as_json: bool, config: Path) -> None:
-    """Show each asset's state and standing alerts.
+    """Show each asset's state and standing alerts, and what could not be used.
 
     What needs attention comes first. A score over 1 is past the limit.
     """
@@ -42,7 +42,7 @@ def status(asset: str | None, as_json: bool, config: Path) -> None:
     if as_json:
         click.echo(json.dumps(answer))
     else:
-        _show(list(overview(answer["assets"], answer["problem"])))
+        _show(list(overview(**answer)))
 
 
 @_order

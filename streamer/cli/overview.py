@@ -2,8 +2,8 @@
 
 import textwrap
 import unicodedata
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any, TypeAlias
 
@@ -11,9 +11,11 @@ from streamer.terminal import printable
 from streamer.words import counted, duration
 
 Asset: TypeAlias = dict[str, Any]  # a Status as JSON, since importing the record would import numpy
+Counts: TypeAlias = Sequence[dict[str, Any]]
 
 WIDTH = 80
 _LONGEST_NAME = 42  # that leaves room for the other columns
+_MOST_REJECTIONS = 10
 _STATES = ("failed", "silent", "waiting", "warming", "paused", "provisional", "scoring")
 
 
@@ -29,16 +31,22 @@ def urgency(asset: Asset) -> tuple[int, bool, int, str]:
     return rank, not (asset["reason"] or asset["note"]), _STATES.index(asset["state"]), asset["asset"]
 
 
-def overview(assets: list[Asset], problem: str | None) -> Iterator[str]:
+def overview(problem: str | None, assets: list[Asset], rejected: Counts = (), dropped: Counts = ()) -> Iterator[str]:
     if problem:
         yield from wrapped(f"PROBLEM: {problem}")
-    if not assets:
-        yield "No assets yet. Each appears with its first reading."
-        return
     if len(assets) > 1:
         yield from wrapped(_summary(assets))
-    if problem or len(assets) > 1:
+    if assets and (problem or len(assets) > 1):
         yield ""
+    yield from _table(assets, dropped) if assets else ["No assets yet. Each appears with its first reading."]
+    if rejected:
+        yield from ("", *_rejections(rejected))
+
+
+def _table(assets: list[Asset], dropped: Counts) -> Iterator[str]:
+    drops = defaultdict(list)
+    for each in dropped:
+        drops[each["asset"]].append(f"{each['count']:,} {each['reason']}")
     names = [printable(asset["asset"]) for asset in assets]
     width = max(size for size in map(_columns, ["ASSET", *names]) if size <= _LONGEST_NAME)
     yield _row("ASSET".ljust(width), "STATE", "SCORE", "WARM-UP", "PERIOD")
@@ -48,6 +56,18 @@ def overview(assets: list[Asset], problem: str | None) -> Iterator[str]:
         yield _row(name + " " * spare if spare >= 0 else " " * width, *_cells(asset))
         for detail in _details(asset):
             yield from wrapped(detail, "  ")
+        if asset["asset"] in drops:
+            yield from wrapped(f"readings dropped: {', '.join(drops[asset['asset']])}", "  ")
+
+
+def _rejections(rejected: Counts) -> Iterator[str]:
+    yield f"Rejected since the daemon started: {counted(sum(each['count'] for each in rejected), 'message')}"
+    shown = [each for each in rejected if each["topic"] is not None][:_MOST_REJECTIONS]
+    for each in shown:
+        newest = f"last at {moment(each['time'])}: {each['detail']}"
+        yield from wrapped(f"{each['count']:,} {each['reason']} on {each['topic']}, {newest}", "  ")
+    if rest := sum(each["count"] for each in rejected[len(shown) :]):
+        yield f"  {rest:,} earlier. --json lists more."
 
 
 def wrapped(text: str, indent: str = "") -> list[str]:

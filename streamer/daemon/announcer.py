@@ -1,78 +1,114 @@
-"""Tells the broker, the log and the board what the core has found."""
+"""Tells the broker, the log and the status store what the core has found."""
 
 import logging
 import time
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from streamer.config import own_topics
-from streamer.daemon.board import Board
-from streamer.daemon.core import News
+from streamer.daemon import symptoms
+from streamer.daemon.core import Core, News
 from streamer.daemon.link import Link
 from streamer.daemon.outbox import Outgoing
+from streamer.daemon.status import StatusStore
 from streamer.daemon.throttle import Throttle
-from streamer.monitor import Monitor
 from streamer.records import Alert, Dropped, Notice, Scores, Status
 
 log = logging.getLogger(__name__)
 
 _WARMUP_STEPS = 10  # how often a warm-up's progress is published
+_UNKNOWN = Status(asset="", state="waiting", rows=0, score=None, warmup=0, reason=None, alerts=())
 
 
 class Announcer:
-    def __init__(self, prefix: str, client_id: str, link: Link, monitor: Monitor) -> None:
-        self.board = Board()
-        self._client_id, self._link, self._monitor = client_id, link, monitor
+    def __init__(self, prefix: str, client_id: str, link: Link, core: Core, store: StatusStore) -> None:
+        self._client_id, self._link, self._store = client_id, link, store
+        self._monitor, self._streaks = core.monitor, core.router.rejected
+        self._began = time.monotonic()
         self._alerts_topic, self._state_topic, _ = own_topics(prefix)
         self._throttle = Throttle(log)
         self._published: dict[str, tuple[object, ...]] = {}
 
+    @property
+    def problem(self) -> str | None:
+        """Says so where messages come and yet no asset is fed. For any thread."""
+        store, streaks = self._store, self._streaks
+        overdue = streaks.by_topic or time.monotonic() - self._began > symptoms.EXPECTED_WITHIN
+        if not (store.topics or (overdue and not streaks.topics)):
+            return None
+        for asset, status in store.assets.copy().items():
+            if status.state != "silent" and asset not in store.topics and (status.rows or asset in streaks.topics):
+                return None
+        for (topic, reason), (_, detail, _) in reversed(store.rejections.copy().items()):
+            if reason != "command":
+                return f"nothing is watched, as {_rejected(topic, reason, detail)}"
+        return None
+
     def tell(self, news: News) -> None:
-        board, now = self.board, time.monotonic()
+        store, now, clock = self._store, time.monotonic(), time.time_ns()
         for reason, topic, detail in news.rejections:
-            board.rejected[reason] += 1
+            store.note_rejection(reason, topic, detail, clock)
             self._throttle.warn(reason, "Rejected a message on %r (%s): %s", topic[:200], reason, detail)
         for topic, payload in dict.fromkeys(news.requests):
             self._link.publish(Outgoing(topic, payload, qos=0))
         for result in news.results:
             news.assets.add(result.asset)
             if isinstance(result, Scores):
-                board.note_score(result.asset, float(np.fmax.reduce(result.score, initial=0)), now)
+                store.note_score(result.asset, float(np.fmax.reduce(result.score, initial=0)), now)
             elif isinstance(result, Alert):
                 self.publish(result)
                 kind = result.asset, result.kind
-                board.raised[kind] = board.raised.get(kind, 0) + (result.event == "raised")
+                store.raised[kind] = store.raised.get(kind, 0) + (result.event == "raised")
                 level = logging.INFO if result.event == "cleared" else logging.WARNING
                 log.log(level, "%s %s: %s", result.kind.capitalize(), result.event, result.message)
             elif isinstance(result, Notice):
                 log.warning("%s: %s", result.asset, result.text)
             elif isinstance(result, Dropped):
                 key = result.asset, result.reason
-                board.dropped[key] = board.dropped.get(key, 0) + result.count
+                store.dropped[key] = store.dropped.get(key, 0) + result.count
                 if result.reason == "timestamp":
                     self._throttle.warn("clock", "%s: dropped readings stamped far ahead of the rest", result.asset)
-        for asset in news.assets:
+        for asset in news.assets | self._streaks.take_changed(clock):
             status = self._monitor.status(asset) if asset in self._monitor else None
-            if status is None or status.withdrawn:
+            if status and not status.withdrawn:
+                self._show(self._explained(status))
+                continue
+            store.remove(asset)
+            if asset in news.assets:
                 self._withdraw(asset)
-            else:
-                self._show(status)
-        board.events_lost += news.events_lost
-        board.messages += news.messages
+            if asset in self._streaks.by_asset:
+                store.unknown[asset] = self._explained(replace(_UNKNOWN, asset=asset))
+        store.events_lost += news.events_lost
+        store.messages += news.messages
 
     def publish(self, alert: Alert) -> None:
         topic = self._alerts_topic + alert.asset
         self._link.publish(Outgoing(topic, msgspec.json.encode(alert), event=(alert.id, alert.seq)))
 
     def _withdraw(self, asset: str) -> None:
-        self.board.assets.pop(asset, None)
-        self.board.peaks.pop(asset, None)
+        self._streaks.forget(asset)
         self._published.pop(asset, None)
         self._link.publish(Outgoing(self._state_topic + asset, b"", retain=True))
 
+    def _explained(self, status: Status) -> Status:
+        """The monitor never hears of a rejected message, so it cannot give that as the cause."""
+        asset, state = status.asset, status.state
+        streak = self._streaks.by_asset.get(asset)
+        unfed = state == "silent" or (state == "waiting" and asset not in self._streaks.topics)
+        if not streak or not (unfed or streak.lasting) or state == "failed" or status.shelved_until:
+            self._store.topics.pop(asset, None)
+            return status
+        self._store.topics[asset] = streak.topic
+        reason = _rejected(streak.topic, streak.reason, streak.detail)
+        return replace(
+            status, state="waiting" if state == "waiting" else "silent", score=None, blind=True, reason=reason
+        )
+
     def _show(self, status: Status) -> None:
-        self.board.assets[status.asset] = status
+        self._store.assets[status.asset] = status
+        self._store.unknown.pop(status.asset, None)
         progress = int(status.warmup * _WARMUP_STEPS)
         gist = (status.state, progress, status.reason, status.alerts, status.acknowledged, status.period, status.note)
         before = self._published.get(status.asset)
@@ -94,3 +130,7 @@ class Announcer:
             "client_id": self._client_id,
         }
         self._link.publish(Outgoing(self._state_topic + status.asset, msgspec.json.encode(state), retain=True))
+
+
+def _rejected(topic: str, reason: str, detail: str) -> str:
+    return f"messages on {topic!r} are rejected ({reason}): {detail}"

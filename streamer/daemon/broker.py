@@ -127,6 +127,7 @@ def _answer(client: Connection) -> ReasonCode | None:
         answers.append(reason)
         client.session_present = flags.session_present
         client.window = getattr(properties, "ReceiveMaximum", client.window)
+        client.largest_packet = getattr(properties, "MaximumPacketSize", client.largest_packet)
 
     client.on_connect = on_connect
     deadline = time.monotonic() + _ANSWER_TIMEOUT

@@ -6,9 +6,11 @@ token without sending it, and the daemon goes first, so whatever has taken over 
 
 import hmac
 import json
+import os
 import secrets
 import socket
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +20,9 @@ HOST = "127.0.0.1"
 FILE_NAME = "control"
 NONCE = PROOF = 32  # bytes
 LONGEST_REQUEST = 1 << 14
-OBEY_WITHIN = 60.0  # a command may have to wait for a fit
-_GREET_WITHIN = 5.0
+TAKEN = b" "  # the daemon sends this before it acts, so a request that did not get it is safe to make again
+ANSWER_WITHIN = 60.0  # a command waits behind the messages that came before it
+_GREET_WITHIN, _RETRY = 5.0, 0.05
 _LONGEST_ANSWER = 1 << 30
 
 
@@ -48,10 +51,6 @@ def ask(folder: Path, asset: str | None, command: dict[str, str] | None = None) 
     """The answer of the daemon that uses this state folder. Raises UserError where it refuses the request."""
     if len(request := json.dumps({"asset": asset, "command": command}).encode()) > LONGEST_REQUEST:
         raise UserError("That is too long to be a name. `streamer status` lists the assets.")
-    absent = ChannelError(
-        f"No daemon is running with the state folder {folder}. "
-        "Start one with `streamer run`, or name its configuration with --config."
-    )
     try:
         address = json.loads((folder / FILE_NAME).read_bytes())
         port, token = int(address["port"]), bytes.fromhex(address["token"])
@@ -60,21 +59,22 @@ def ask(folder: Path, asset: str | None, command: dict[str, str] | None = None) 
             f"Permission denied for {folder}. Run this as the daemon's user, or as an administrator."
         ) from None
     except (OSError, ValueError, LookupError, TypeError):
-        raise absent from None
+        raise _absent(folder) from None
 
-    with socket.socket() as connection:
-        try:
-            nonces = _greet(connection, port, token)
-        except TimeoutError:
-            raise ChannelError(f"The daemon of {folder} does not answer. Check that it is running.") from None
-        except (OSError, OverflowError):
-            raise absent from None
-        try:
+    deadline = time.monotonic() + _GREET_WITHIN
+    while True:
+        with socket.socket() as connection, suppress(OSError):  # a daemon with many callers hangs up on some
+            try:
+                nonces = _greet(connection, port, token, deadline)
+            except (ConnectionRefusedError, OverflowError):
+                raise _absent(folder) from None
             connection.sendall(proof(token, b"operator", nonces + request) + request)
             connection.shutdown(socket.SHUT_WR)
-            answer = json.loads(receive(connection, _LONGEST_ANSWER, time.monotonic() + OBEY_WITHIN + _GREET_WITHIN))
-        except (OSError, ValueError):
-            raise ChannelError("The daemon gave no answer. Check `streamer status` before trying again.") from None
+            if (answer := _answer(connection)) is not None:
+                break
+        if time.monotonic() > deadline:
+            raise ChannelError(f"The daemon of {folder} does not answer. It may be busy: try again, or see its log.")
+        time.sleep(_RETRY)
     if "refused" in answer:
         raise UserError(answer["refused"])
     if "failed" in answer:
@@ -82,13 +82,36 @@ def ask(folder: Path, asset: str | None, command: dict[str, str] | None = None) 
     return answer
 
 
-def _greet(connection: socket.socket, port: int, token: bytes) -> bytes:
+def _absent(folder: Path) -> ChannelError:
+    if folder.is_dir() and not os.access(folder, os.W_OK):
+        return ChannelError(
+            f"{folder} cannot be written, so a daemon that runs with it cannot be reached. See its log or /healthz."
+        )
+    return ChannelError(
+        f"No daemon is running with the state folder {folder}. "
+        "Start one with `streamer run`, or name its configuration with --config."
+    )
+
+
+def _greet(connection: socket.socket, port: int, token: bytes, deadline: float) -> bytes:
     """Both ends' nonces, once the listener has proved to be the daemon."""
     connection.settimeout(_GREET_WITHIN)
     connection.connect((HOST, port))
     connection.sendall(ours := secrets.token_bytes(NONCE))
-    greeting = receive(connection, NONCE + PROOF, time.monotonic() + _GREET_WITHIN)
+    if len(greeting := receive(connection, NONCE + PROOF, deadline)) < NONCE + PROOF:
+        raise ConnectionResetError
     nonces = ours + greeting[:NONCE]
     if not hmac.compare_digest(greeting[NONCE:], proof(token, b"daemon", nonces)):
-        raise ConnectionError
+        raise ConnectionRefusedError  # something else has the port now
     return nonces
+
+
+def _answer(connection: socket.socket) -> Any:
+    """None where the daemon hung up without taking the request."""
+    deadline, taken = time.monotonic() + ANSWER_WITHIN + _GREET_WITHIN, b""
+    try:
+        with suppress(ConnectionError):
+            taken = receive(connection, len(TAKEN), deadline)
+        return json.loads(taken + receive(connection, _LONGEST_ANSWER, deadline)) if taken else None
+    except (OSError, ValueError):
+        raise ChannelError("The daemon gave no answer. Check `streamer status` before trying again.") from None

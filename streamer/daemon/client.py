@@ -14,6 +14,7 @@ class Connection(Client):
     wire: Wire
     session_present = False
     window = 65535  # how many unacknowledged messages the broker takes
+    largest_packet = 1 << 28  # and how many bytes in one
     _pinged = 0.0
 
     def acknowledge(self, packet_ids: Iterable[int]) -> None:

@@ -1,16 +1,18 @@
 """An operator's command as JSON, such as `{"action": "shelve", "for": "4h"}`."""
 
+from typing import Annotated
+
 import msgspec
 
-from streamer.config import parse_duration
+from streamer.config import MAX_NAME, parse_duration
 from streamer.errors import UserError
 from streamer.records import SECOND, Action, Command
 
 
 class _Words(msgspec.Struct, forbid_unknown_fields=True):
     action: Action
-    sensor: str | None = None
-    duration: str | None = msgspec.field(default=None, name="for")
+    sensor: Annotated[str, msgspec.Meta(max_length=MAX_NAME)] | None = None
+    duration: Annotated[str, msgspec.Meta(max_length=MAX_NAME)] | None = msgspec.field(default=None, name="for")
 
 
 def parse_command(asset: str, payload: bytes, now: int) -> Command:

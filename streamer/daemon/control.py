@@ -6,28 +6,27 @@ import logging
 import os
 import secrets
 import socket
-import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
-from socketserver import BaseRequestHandler, ThreadingTCPServer
+from socketserver import BaseRequestHandler
 from typing import Any
 
 import msgspec
 
 from streamer.config import MAX_NAME
-from streamer.daemon.board import Board
-from streamer.daemon.channel import FILE_NAME, HOST, LONGEST_REQUEST, NONCE, OBEY_WITHIN, PROOF, proof, receive
+from streamer.daemon.channel import ANSWER_WITHIN, FILE_NAME, HOST, LONGEST_REQUEST, NONCE, PROOF, TAKEN, proof, receive
 from streamer.daemon.commands import parse_command
+from streamer.daemon.server import BoundedServer
+from streamer.daemon.status import StatusStore
 from streamer.errors import UserError
 from streamer.records import Command, Status
 
 log = logging.getLogger(__name__)
 
 _ASK_WITHIN = 2.0
-_MOST_CALLERS = 32
 
 
 class _Request(msgspec.Struct):
@@ -35,21 +34,17 @@ class _Request(msgspec.Struct):
     command: dict[str, str] | None  # as over MQTT; without one, the request is for the status
 
 
-class ControlServer(ThreadingTCPServer):
-    daemon_threads = True
-    request_queue_size = _MOST_CALLERS
-
+class ControlServer(BoundedServer):
     def __init__(
         self,
         folder: Path,
-        board: Board,
-        obey: Callable[[Command], Future[None]],
+        store: StatusStore,
+        apply_command: Callable[[Command], Future[None]],
         problem: Callable[[], str | None],
     ) -> None:
         """Make it only while holding the folder's lock, since it replaces the file that it finds there."""
-        self._path, self._board, self._obey, self._problem = folder / FILE_NAME, board, obey, problem
+        self._path, self._store, self._apply_command, self._problem = folder / FILE_NAME, store, apply_command, problem
         self._token = secrets.token_bytes(32)
-        self._callers = threading.Semaphore(_MOST_CALLERS)
         self._advertised = False
         super().__init__((HOST, 0), BaseRequestHandler)
         try:
@@ -73,15 +68,9 @@ class ControlServer(ThreadingTCPServer):
             file.write(msgspec.json.encode({"port": self.server_address[1], "token": self._token.hex()}))
         self._advertised = True
 
-    def verify_request(self, request: Any, client_address: Any) -> bool:
-        return self._callers.acquire(blocking=False)
-
     def finish_request(self, request: Any, client_address: Any) -> None:
-        try:
-            with suppress(OSError):  # the caller has gone, or is too slow
-                self._converse(request)
-        finally:
-            self._callers.release()
+        with suppress(OSError):  # the caller has gone, or is too slow
+            self._converse(request)
 
     def _converse(self, connection: socket.socket) -> None:
         deadline, ours = time.monotonic() + _ASK_WITHIN, secrets.token_bytes(NONCE)
@@ -90,27 +79,34 @@ class ControlServer(ThreadingTCPServer):
         claim, request = receive(connection, PROOF, deadline), receive(connection, LONGEST_REQUEST, deadline)
         if not hmac.compare_digest(claim, proof(self._token, b"operator", nonces + request)):
             return
+        self.protect(connection, ANSWER_WITHIN)
+        connection.sendall(TAKEN)
         try:
             answer = self._answer(msgspec.json.decode(request, type=_Request))
         except UserError as error:
             answer = {"refused": str(error)}
-        except msgspec.DecodeError as error:
+        except (ValueError, RecursionError) as error:
             answer = {"refused": f"That is no command: {error}"}
         except TimeoutError:
             answer = {"failed": "The daemon is busy. The command waits its turn; check `streamer status` later."}
-        connection.settimeout(OBEY_WITHIN)
+        connection.settimeout(ANSWER_WITHIN)
         connection.sendall(msgspec.json.encode(answer))
 
     def _answer(self, request: _Request) -> dict[str, object]:
-        assets = self._board.assets.copy()
+        store = self._store
+        if store.starting:
+            return {"failed": "The daemon is starting, and is still reading its saved state. Try again shortly."}
+        assets = store.unknown.copy() | store.assets.copy()
         if request.asset is None:
-            return {"problem": self._problem(), "assets": list(assets.values())}
+            return {"problem": self._problem(), "assets": list(assets.values()), **store.losses()}
         before = _find(request.asset, assets)
         if request.command is None:
-            return {"problem": self._problem(), "assets": [before]}
+            return {"problem": self._problem(), "assets": [before], **store.losses(before.asset)}
+        if before.asset not in store.assets:
+            raise UserError(f"{before.asset} is not watched yet: {before.reason}")
         command = parse_command(before.asset, msgspec.json.encode(request.command), time.time_ns())
-        self._obey(command).result(OBEY_WITHIN)
-        return {"problem": self._problem(), "before": before, "after": self._board.assets.get(before.asset)}
+        self._apply_command(command).result(ANSWER_WITHIN)
+        return {"problem": self._problem(), "before": before, "after": store.assets.get(before.asset)}
 
 
 def _find(name: str, assets: dict[str, Status]) -> Status:

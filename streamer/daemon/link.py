@@ -19,6 +19,7 @@ from streamer.daemon.client import Connection
 from streamer.daemon.entries import Received, Sent, Tick
 from streamer.daemon.inbox import OVERHEAD, Delivery, Inbox
 from streamer.daemon.outbox import Outbox, Outgoing
+from streamer.daemon.sizes import SizeLimit
 from streamer.daemon.symptoms import Eviction, Unheard
 from streamer.daemon.throttle import Throttle
 from streamer.errors import UserError
@@ -49,7 +50,8 @@ class Link:
         self._own_topics = own_topics(mqtt.prefix)
         self._status_topic = self._own_topics[2] + client_id
         self._outbox = Outbox()
-        self._in_flight: dict[int, Outgoing] = {}
+        self._in_flight: dict[int, tuple[Outgoing, int]] = {}  # by packet id, with the size that was sent
+        self._size_limit = SizeLimit()
         self._gather_until = 0.0
         self._unpaid: deque[int] = deque()  # packet ids of this connection, the last of which is number `_owed`
         self._owed = self._payable = 0
@@ -149,7 +151,12 @@ class Link:
         return SubscribeOptions(qos=1, retainAsPublished=command) if client.protocol == MQTTv5 else 1
 
     def _report_loss(self, client: Connection) -> None:
-        self._eviction.dropped(taken_over=str(self._goodbye) == "Session taken over")
+        taken_over = str(self._goodbye) == "Session taken over"
+        if self._in_flight and not taken_over:
+            message, size = max(self._in_flight.values(), key=lambda each: each[1])
+            if not self._size_limit.hung_up(message, size):
+                self._refuse(message, "it hangs up")
+        self._eviction.dropped(taken_over=taken_over)
         if problem := self._eviction.problem:
             self._throttle.warn("eviction", "Reconnecting, but %s", problem)
         else:
@@ -202,9 +209,15 @@ class Link:
             self._gather_until = 0.0  # the broker may have been waiting
         room = min(_IN_FLIGHT, client.window)
         while client.socket() and len(self._in_flight) < room and (message := self._outbox.take()):
-            sent = client.publish(message.topic, message.payload, message.qos, message.retain)
+            if (payload := self._size_limit.fitted(message, client.largest_packet)) is None:
+                self._refuse(message, f"it takes only {client.largest_packet} bytes")
+                continue
+            if payload is not message.payload:
+                text = "Shortened a message on %s from %d to %d bytes, so that the broker takes it"
+                self._throttle.warn("size", text, message.topic, len(message.payload), len(payload))
+            sent = client.publish(message.topic, payload, message.qos, message.retain)
             if message.qos:
-                self._in_flight[sent.mid] = message
+                self._in_flight[sent.mid] = message, len(payload)
             else:
                 self._outbox.accepted(message)
 
@@ -246,16 +259,21 @@ class Link:
             self._outbox.put(Outgoing(self._status_topic, b"online", True))
 
     def _on_publish(self, _client: Client, _data: Any, mid: int, reason: ReasonCode, _: Any) -> None:
-        if not (message := self._in_flight.pop(mid, None)):
+        if mid not in self._in_flight:
             return
+        message, _ = self._in_flight.pop(mid)
         if reason.is_failure:
-            self._outbox.refused(message, str(reason))
-            text = "The broker refused a message on %s: %s. It is kept and tried again. Check this user's permissions"
-            self._throttle.warn("publish", text, message.topic, reason)
+            self._refuse(message, str(reason))
         else:
+            self._size_limit.accepted(message)
             self._outbox.accepted(message)
             if message.event:
                 self._inbox.put(Sent([message.event]))
+
+    def _refuse(self, message: Outgoing, cause: str) -> None:
+        self._outbox.refused(message, cause)
+        fix = "It is kept and tried again. Check this user's permissions, and the broker's limits"
+        self._throttle.warn("publish", "The broker refused a message on %s: %s. %s", message.topic, cause, fix)
 
     def _on_disconnect(self, _client: Client, _data: Any, flags: DisconnectFlags, reason: ReasonCode, _: Any) -> None:
         if flags.is_disconnect_packet_from_server:

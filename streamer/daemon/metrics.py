@@ -1,4 +1,4 @@
-"""The Prometheus metrics, built from the board at scrape time."""
+"""The Prometheus metrics, built from the store at scrape time."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from streamer.daemon.board import Board
 from streamer.daemon.inbox import Inbox
 from streamer.daemon.link import Link
 from streamer.daemon.state.folder import Folder
+from streamer.daemon.status import StatusStore
 from streamer.records import Drop, Kind, State, Status
 
 _TOP_SENSORS = 5
@@ -37,13 +37,15 @@ _ASSET_GAUGES: tuple[tuple[str, str, Callable[[Status], float | None]], ...] = (
 
 
 class DaemonCollector(Collector):
-    def __init__(self, board: Board, link: Link, inbox: Inbox, folder: Folder, problem: Callable[[], object]) -> None:
-        self._board, self._link, self._inbox, self._folder, self._problem = board, link, inbox, folder, problem
+    def __init__(
+        self, store: StatusStore, link: Link, inbox: Inbox, folder: Folder, problem: Callable[[], object]
+    ) -> None:
+        self._store, self._link, self._inbox, self._folder, self._problem = store, link, inbox, folder, problem
         self._build = [version("streamer-pca"), python_version()]
 
     def collect(self) -> Iterator[Metric]:
         yield from self._daemon()
-        assets = self._board.assets.copy()
+        assets = self._store.assets.copy()
         if not self._link.listening:
             assets = {asset: replace(status, score=None) for asset, status in assets.items()}
         for name, text, value_of in _ASSET_GAUGES:
@@ -56,7 +58,7 @@ class DaemonCollector(Collector):
         yield from self._alerts(assets)
 
     def _daemon(self) -> Iterator[Metric]:
-        board, link = self._board, self._link
+        store, link = self._store, self._link
         build = _gauge("build_info", "Always 1; the labels give the versions.", "version", "python")
         build.add_metric(self._build, 1)
         yield build
@@ -65,8 +67,8 @@ class DaemonCollector(Collector):
             (_gauge, "healthy", "1 while /healthz answers 200.", self._problem() is None),
             (_gauge, "queue_bytes", "Size of the messages that wait to be scored.", self._inbox.size),
             (_gauge, "outbox_events", "Events that wait for the broker.", link.unsent),
-            (_counter, "messages", "MQTT messages received.", board.messages),
-            (_counter, "events_lost", "Events dropped as too many waited.", board.events_lost),
+            (_counter, "messages", "MQTT messages received.", store.messages),
+            (_counter, "events_lost", "Events dropped as too many waited.", store.events_lost),
             (_counter, "overloaded_seconds", "Time spent too busy to read.", link.overloaded_seconds),
             (_counter, "state_written_bytes", "Bytes written to the state folder.", self._folder.written),
         ):
@@ -74,7 +76,7 @@ class DaemonCollector(Collector):
             family.add_metric([], value)
             yield family
         rejected = _counter("rejected", "Messages that could not be used.", "reason")
-        for reason, count in board.rejected.copy().items():
+        for reason, count in store.rejected.copy().items():
             rejected.add_metric([reason], count)
         yield rejected
 
@@ -89,12 +91,12 @@ class DaemonCollector(Collector):
             for each in get_args(State):
                 state.add_metric([asset, each], each == status.state)
             # It outlasts the score, since a fault often stops the machine before the next scrape.
-            if (highest := self._board.peak(asset, now)) or status.score is not None:
+            if (highest := self._store.peak(asset, now)) or status.score is not None:
                 peak.add_metric([asset], max(highest, status.score or 0))
             rows.add_metric([asset], status.rows)
             refits.add_metric([asset], status.fits)
             for reason in get_args(Drop):  # zeros too, or increase() would miss the first
-                dropped.add_metric([asset, reason], self._board.dropped.get((asset, reason), 0))
+                dropped.add_metric([asset, reason], self._store.dropped.get((asset, reason), 0))
         yield from (state, peak, rows, refits, dropped)
 
     def _alerts(self, assets: dict[str, Status]) -> Iterator[Metric]:
@@ -106,7 +108,7 @@ class DaemonCollector(Collector):
             standing = {alert.kind: alert for alert in status.alerts}
             for kind in get_args(Kind):
                 active.add_metric([asset, kind], kind in standing)
-                raised.add_metric([asset, kind], self._board.raised.get((asset, kind), 0))
+                raised.add_metric([asset, kind], self._store.raised.get((asset, kind), 0))
             for kind in standing:
                 seen.add_metric([asset, kind], kind in status.acknowledged)
             for sensor in standing["anomaly"].sensors[:_TOP_SENSORS] if "anomaly" in standing else ():

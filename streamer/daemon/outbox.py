@@ -9,6 +9,7 @@ from typing import NamedTuple
 from streamer.daemon.entries import EventKey
 
 MAX_EVENTS = 100_000
+MOST_ERASED = 1000  # retained topics whose erasure goes again after a lost connection
 RETRY_EVERY, _RETRIED_AT_ONCE = 5.0, 10  # seconds, and refused topics
 
 
@@ -32,6 +33,7 @@ class Outbox:
         self._events: OrderedDict[int, Outgoing] = OrderedDict()
         self._queues: dict[str, deque[int]] = {}
         self._retained: dict[str, Outgoing] = {}
+        self._erased: deque[Outgoing] = deque()
         self._ready: dict[str, None] = {}  # topics of events, as a set that keeps its order
         self._changed: dict[str, None] = {}  # and retained ones
         self._refused: dict[str, str] = {}  # with the cause; the longest untried is first
@@ -91,18 +93,27 @@ class Outbox:
                 self._remove_first(topic)
             if topic in self._queues:
                 self._ready[topic] = None
+            if message.retain and not message.payload and message not in self._erased:
+                self._erased.append(message)
+                if len(self._erased) > MOST_ERASED and self._retained.get((old := self._erased.popleft()).topic) == old:
+                    for topics in (self._retained, self._changed, self._refused):
+                        topics.pop(old.topic, None)
 
     def refused(self, message: Outgoing, cause: str) -> None:
         with self._lock:
             if not self._refused:
                 self._retry_at = time.monotonic() + RETRY_EVERY
-            if message.retain or message.topic in self._queues:
+            if message.topic in self._retained or message.topic in self._queues:
                 self._refused[message.topic] = cause
 
     def rewind(self) -> None:
-        """After a lost connection. Every retained topic goes again, since the broker may have forgotten it."""
+        """After a lost connection. Every retained topic goes again, since the broker may have forgotten it.
+
+        What was refused waits for its retry, since it may be what ended the connection.
+        """
         with self._lock:
-            self._ready, self._changed = dict.fromkeys(self._queues), dict.fromkeys(self._retained)
+            self._ready = {topic: None for topic in self._queues if topic not in self._refused}
+            self._changed = {topic: None for topic in self._retained if topic not in self._refused}
 
     def _first(self, topic: str) -> Outgoing | None:
         return self._events[self._queues[topic][0]] if topic in self._queues else None

@@ -14,7 +14,7 @@ from streamer.config import Config
 from streamer.daemon.announcer import Announcer
 from streamer.daemon.control import ControlServer
 from streamer.daemon.entries import Ordered, Sent
-from streamer.daemon.fits import Fits
+from streamer.daemon.fits import FitPool
 from streamer.daemon.identity import client_id
 from streamer.daemon.inbox import Delivery, Inbox, Item, Request, Signal
 from streamer.daemon.keeper import QUIET, Keeper
@@ -22,6 +22,7 @@ from streamer.daemon.link import FLUSH_TIMEOUT, Link
 from streamer.daemon.metrics import DaemonCollector
 from streamer.daemon.recovery import recover
 from streamer.daemon.state.folder import Folder
+from streamer.daemon.status import StatusStore
 from streamer.daemon.web import WebServer
 from streamer.errors import UserError
 from streamer.records import Alert, Command
@@ -41,19 +42,22 @@ class Daemon:
             stack.callback(folder.close)
             name = client_id(config)
             self._inbox, registry = Inbox(), CollectorRegistry()
-            fits = Fits(registry, lambda: self._inbox.put(Signal.FIT_DONE))
+            self.store = StatusStore(starting=True)
+            # Before the recovery, which can take a while, or `status` would find no daemon.
+            control = stack.enter_context(ControlServer(folder.path, self.store, self.command, self.problem))
+            self._start("control", lambda: control.serve_forever(poll_interval=0.25))
+            stack.callback(control.shutdown)
+            fits = FitPool(registry, lambda: self._inbox.put(Signal.FIT_DONE))
             stack.callback(fits.close)
             self._core = core = recover(config, folder, fits.submit)
             self._link = Link(config.mqtt, name, core.filters, core.stale_filters, self._inbox, resuming=core.resuming)
             self._keeper = Keeper(folder, core, self._link.acknowledge)
-            self._announcer = Announcer(config.mqtt.prefix, name, self._link, core.monitor)
-            self.board = self._announcer.board
+            self._announcer = Announcer(config.mqtt.prefix, name, self._link, core, self.store)
             self._heartbeat = time.monotonic()
-            registry.register(DaemonCollector(self.board, self._link, self._inbox, folder, self.problem))
+            registry.register(DaemonCollector(self.store, self._link, self._inbox, folder, self.problem))
             ProcessCollector(registry=registry)
             self._web = stack.enter_context(WebServer(config.metrics.listen, registry, self.problem))
             self.url = self._web.url  # of the HTTP server, with the port that it really got
-            self._control = stack.enter_context(ControlServer(folder.path, self.board, self.command, self.problem))
             self._resources = stack.pop_all()
 
     def run(self) -> None:
@@ -63,11 +67,10 @@ class Daemon:
             for alert in self._core.left_over:
                 self._announcer.publish(alert)
             self._announce()
+            self.store.starting = False
             log.info("Serving %s/metrics", self.url)
             self._start("http", lambda: self._web.serve_forever(poll_interval=0.25))
             self._resources.callback(self._web.shutdown)
-            self._start("control", lambda: self._control.serve_forever(poll_interval=0.25))
-            self._resources.callback(self._control.shutdown)
             network = self._start("mqtt", self._link.run)
             try:
                 self._consume()
@@ -83,7 +86,7 @@ class Daemon:
         self._inbox.put(Signal.STOP)
 
     def command(self, command: Command) -> Future[None]:
-        """Done once the command is saved and shows on the board. It fails with UserError where it cannot apply."""
+        """Done once the command is saved and shows in `store`. It fails with UserError where it cannot apply."""
         request = Request(command, Future())
         self._inbox.put(request)
         return request.done
@@ -92,7 +95,7 @@ class Daemon:
         """Why the daemon cannot do its job, if it cannot."""
         if time.monotonic() - self._heartbeat > _STALLED_AFTER:
             return "scoring has stalled"
-        return self._link.problem or self._keeper.problem
+        return self._link.problem or self._keeper.problem or self._announcer.problem
 
     def _consume(self) -> None:
         stopping = False
@@ -110,7 +113,7 @@ class Daemon:
             self._keeper.sync_if_due()  # so that the broker sends more meanwhile
             self._core.apply(item.received)
         elif isinstance(item, Request):
-            self._obey(item)
+            self._apply_command(item)
         elif isinstance(item, Signal):
             self._core.resume()
         elif isinstance(item, BaseException):
@@ -120,7 +123,7 @@ class Daemon:
             self._core.apply(item)
         self._announce()
 
-    def _obey(self, request: Request) -> None:
+    def _apply_command(self, request: Request) -> None:
         self._keeper.write(entry := Ordered(request.command))
         self._keeper.sync()
         try:

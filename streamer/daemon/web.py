@@ -3,34 +3,33 @@
 import logging
 import os
 import socket
-import threading
 from collections.abc import Callable
-from contextlib import suppress
-from socketserver import ThreadingTCPServer
 from typing import Any
 
 from prometheus_client import CollectorRegistry, MetricsHandler
 
 from streamer.config import parse_listen
+from streamer.daemon.server import BoundedServer
 from streamer.errors import UserError
 from streamer.terminal import printable
 
 log = logging.getLogger(__name__)
 
-MAX_CONNECTIONS = 16
+_ANSWER_WITHIN = 2.0  # seconds, when others wait
 
 
-class WebServer(ThreadingTCPServer):
-    daemon_threads = True
-    request_queue_size = 128
+class WebServer(BoundedServer):
     allow_reuse_address = os.name == "posix"  # on Windows it would let two daemons share a port
 
     def __init__(self, listen: str, metrics: CollectorRegistry, problem: Callable[[], str | None]) -> None:
+        protect = self.protect
+
         class Handler(MetricsHandler):
             registry = metrics
             timeout = 30
 
             def do_GET(self) -> None:
+                protect(self.connection, _ANSWER_WITHIN)
                 path = self.path.partition("?")[0]
                 if path == "/metrics":
                     super().do_GET()
@@ -46,8 +45,6 @@ class WebServer(ThreadingTCPServer):
                 self.end_headers()
                 self.wfile.write(f"{printable(text)}\n".encode())
 
-        self._room = threading.Semaphore(MAX_CONNECTIONS)
-        self._open: list[Any] = []
         host, port = parse_listen(listen)
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
@@ -56,19 +53,6 @@ class WebServer(ThreadingTCPServer):
             fix = "Stop what is using it, or choose another address."
             raise UserError(f"[metrics] listen: cannot listen on {listen}: {error.strerror}. {fix}") from None
         self.url = f"http://{listen.rpartition(':')[0]}:{self.server_address[1]}"
-
-    def process_request(self, request: Any, client_address: Any) -> None:
-        # The oldest gives way, so that idle connections cannot keep a health check out.
-        while not self._room.acquire(timeout=0.05):
-            with suppress(OSError, IndexError):
-                self._open[0].shutdown(socket.SHUT_RDWR)
-        self._open.append(request)
-        super().process_request(request, client_address)
-
-    def close_request(self, request: Any) -> None:
-        super().close_request(request)
-        self._open.remove(request)
-        self._room.release()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         log.debug("An HTTP request failed", exc_info=True)  # as a rule, a scraper that hung up

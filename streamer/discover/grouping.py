@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from streamer.config import MAX_NAME, Asset, is_topic_level
 from streamer.discover.folders import tag_patterns
-from streamer.discover.survey import Feed
+from streamer.discover.survey import TopicSurvey
 from streamer.feeds.sparkplug import address_of
 from streamer.feeds.tags import TagPattern
 from streamer.feeds.topics import Pattern
@@ -22,7 +22,7 @@ _ALIKE = 0.5  # the share of their tags that two machines of a kind have in comm
 @dataclass
 class Proposal:
     entry: Asset
-    feeds: list[Feed]
+    feeds: list[TopicSurvey]
 
 
 @dataclass
@@ -31,7 +31,7 @@ class _Unit:
 
     levels: tuple[str, ...]
     single: bool
-    feeds: list[Feed]
+    feeds: list[TopicSurvey]
 
     @property
     def sensors(self) -> set[str]:
@@ -46,7 +46,7 @@ class _Unit:
         return Proposal(entry, self.feeds)
 
 
-def propose(feeds: list[Feed]) -> list[Proposal]:
+def propose(feeds: list[TopicSurvey]) -> list[Proposal]:
     feeds = [feed for feed in feeds if feed.format and feed.topic.isprintable() and not _UNFIT.search(feed.topic)]
     proposals: list[Proposal] = []
     units = []
@@ -68,7 +68,7 @@ def propose(feeds: list[Feed]) -> list[Proposal]:
     return sorted(proposals, key=lambda proposal: (proposal.entry.topic, proposal.entry.tags or ""))
 
 
-def _units(feeds: list[Feed]) -> list[_Unit]:
+def _units(feeds: list[TopicSurvey]) -> list[_Unit]:
     units: dict[object, _Unit] = {}
     for feed in feeds:
         levels = tuple(feed.topic.split("/"))
@@ -102,12 +102,12 @@ def _families(units: list[_Unit]) -> list[tuple[int, list[_Unit]]]:
     return [(place, members) for _, place, members in sorted(found, key=lambda each: each[:2], reverse=True)]
 
 
-def _reads_no_other(proposal: Proposal, feeds: list[Feed]) -> bool:
+def _reads_no_other(proposal: Proposal, feeds: list[TopicSurvey]) -> bool:
     pattern, own = Pattern(proposal.entry.topic), set(map(id, proposal.feeds))
     return all(id(feed) in own or pattern.match(feed.topic) is None for feed in feeds)
 
 
-def _alone(unit: _Unit, feeds: list[Feed]) -> list[Proposal]:
+def _alone(unit: _Unit, feeds: list[TopicSurvey]) -> list[Proposal]:
     feed = unit.feeds[0]
     if (feed.format != "json" or feed.records) and not address_of(feed.topic):
         split = _split(unit, wary=False)

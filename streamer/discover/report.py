@@ -13,7 +13,7 @@ from streamer.config.suggesting import suggest_running
 from streamer.config.writing import toml, toml_lines
 from streamer.discover.grouping import Proposal, propose
 from streamer.discover.listening import Capture
-from streamer.discover.survey import Feed, survey
+from streamer.discover.survey import TopicSurvey, survey
 from streamer.errors import UserError
 from streamer.feeds.router import Message, Router
 from streamer.feeds.sparkplug import address_of
@@ -125,7 +125,7 @@ def _section(proposal: Proposal, assets: _Assets, capture: Capture) -> Iterator[
         yield f"# running = {toml(rule)}  # pauses scoring while the machine is stopped; check it first"
 
 
-def _rate(feeds: list[Feed], assets: _Assets, seconds: float) -> str:
+def _rate(feeds: list[TopicSurvey], assets: _Assets, seconds: float) -> str:
     live = sum(feed.live for feed in feeds)
     if not live:
         return "unknown, since only retained messages came"
@@ -133,7 +133,7 @@ def _rate(feeds: list[Feed], assets: _Assets, seconds: float) -> str:
     return f"{_number(live / seconds)} messages/s, {_number(sum(counts) / seconds)} readings/s"
 
 
-def _clock(feeds: list[Feed]) -> str:
+def _clock(feeds: list[TopicSurvey]) -> str:
     """Of the feed that is furthest out."""
     skews = [median(feed.skews) / SECOND for feed in feeds if feed.skews]
     if not skews:

@@ -27,7 +27,7 @@ _TRIALS = 20  # messages of a topic
 
 
 @dataclass
-class Feed:
+class TopicSurvey:
     """One topic. A Sparkplug node or device goes by its data topic."""
 
     topic: str
@@ -39,7 +39,7 @@ class Feed:
     needs_birth: bool = False
 
 
-def survey(messages: list[Message]) -> list[Feed]:
+def survey(messages: list[Message]) -> list[TopicSurvey]:
     topics: defaultdict[str, list[Message]] = defaultdict(list)
     for message in messages:
         if address_of(message[0]) is None:
@@ -52,12 +52,12 @@ def survey(messages: list[Message]) -> list[Feed]:
 
     side_topics: set[str] = set()
 
-    def read(entry: Asset, heard: list[Message]) -> Feed:
+    def read(entry: Asset, heard: list[Message]) -> TopicSurvey:
         decoder = decoder_for(entry)
         side = [message for each in decoder.filters for message in beside(each) if message[0] != entry.topic]
-        tally = _Tally(Feed(entry.topic, entry.format, entry.records))
+        tally = _Tally(TopicSurvey(entry.topic, entry.format, entry.records))
         for message in side:
-            _Tally(Feed(message[0])).take(decoder, message)
+            _Tally(TopicSurvey(message[0])).take(decoder, message)
         for message in heard:
             tally.take(decoder, message)
         if tally.feed.tags:
@@ -68,7 +68,7 @@ def survey(messages: list[Message]) -> list[Feed]:
     for topic, heard in topics.items():
         trial = heard[:: -(-len(heard) // _TRIALS)]
         entry = next((entry for entry in _candidates(topic, trial) if read(entry, trial).tags), None)
-        feeds.append(read(entry, heard) if entry else Feed(topic, live=sum(not message[3] for message in heard)))
+        feeds.append(read(entry, heard) if entry else TopicSurvey(topic, live=sum(not message[3] for message in heard)))
     feeds = [feed for feed in feeds if feed.topic not in side_topics]
     return sorted([*feeds, *_sparkplug(messages)], key=lambda feed: feed.topic)
 
@@ -83,13 +83,13 @@ def _candidates(topic: str, trial: list[Message]) -> Iterator[Asset]:
         yield Asset(name="any", topic=topic, format=name)
 
 
-def _sparkplug(messages: list[Message]) -> list[Feed]:
+def _sparkplug(messages: list[Message]) -> list[TopicSurvey]:
     decoder = decoder_for(Asset(name="any", topic="#", format="sparkplug"))
     tallies: dict[str, _Tally] = {}
     for message in messages:
         if (address := address_of(message[0])) and address.event != "CMD":
             topic = address.topic("DATA")
-            tallies.setdefault(topic, _Tally(Feed(topic, "sparkplug"))).take(decoder, message)
+            tallies.setdefault(topic, _Tally(TopicSurvey(topic, "sparkplug"))).take(decoder, message)
     feeds = [tally.feed for tally in tallies.values() if tally.feed.tags or tally.feed.needs_birth]
     for feed in feeds:
         feed.tags = {tag: tag for tag in feed.tags.values()}  # `tags` is matched without the scope
@@ -101,7 +101,7 @@ class _Tally:
 
     arrival, retained = 0, False
 
-    def __init__(self, feed: Feed) -> None:
+    def __init__(self, feed: TopicSurvey) -> None:
         self.feed = feed
         self._newest = 0
 

@@ -9,9 +9,11 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from streamer.config import MAX_NAME
 from streamer.feeds.blocks import Blocks, Line, Sample, by_time
-from streamer.feeds.decoding import MAX_TOPICS, Decoder, Reason, Rejected
-from streamer.feeds.placing import UNWANTED, Placer
+from streamer.feeds.decoding import MAX_TOPIC, MAX_TOPICS, Decoder, Reason, Rejected
+from streamer.feeds.placing import UNWANTED, Placer, Source
+from streamer.feeds.rejections import RejectionStreaks
 from streamer.feeds.roster import Roster
 from streamer.records import Outage
 
@@ -23,6 +25,7 @@ class Harvest:
     blocks: Blocks = field(default_factory=Blocks)
     faults: dict[Reason, str] = field(default_factory=dict)  # the first of each kind in the current message
     requests: list[tuple[str, bytes]] = field(default_factory=list)
+    rejected: RejectionStreaks = field(default_factory=RejectionStreaks)
 
 
 class Feed:
@@ -55,7 +58,7 @@ class Feed:
     def row(self, topic: str, tags: tuple[str, ...], values: bytes, time: int | None, scope: str = "") -> None:
         if self._topic_a_tag or tags == ("value",):
             return self.samples(topic, tags, [time] * len(tags), array("d", values), scope)
-        source = self._placer.source(topic, scope)
+        source = self._source(topic, scope)
         shares = (
             source.shares
             if tags is source.tags or tags == source.tags
@@ -78,7 +81,7 @@ class Feed:
         values: Sequence[float | None],
         scope: str = "",
     ) -> None:
-        source = self._placer.source(topic, scope)
+        source = self._source(topic, scope)
         places = list(map(source.places.get, tags))
         if None in places:
             new = [(tag, value) for tag, value, place in zip(tags, values, places, strict=True) if place is None]
@@ -97,7 +100,7 @@ class Feed:
             self._explain_misfit(scope, tags)
 
     def knows(self, topic: str, tag: str, scope: str = "") -> bool:
-        source = self._placer.source(topic, scope)
+        source = self._source(topic, scope)
         self._placer.place(source, (tag,), lambda _: None, admit=False)
         return tag in source.places
 
@@ -130,6 +133,11 @@ class Feed:
         if not (unless_other and self._harvest.faults):
             self._harvest.faults.setdefault(error.reason, str(error))
 
+    def _source(self, topic: str, scope: str) -> Source:
+        if len(scope) > MAX_TOPIC:  # it is saved with each of its sensors, and only has to tell them from others
+            scope = f"{scope[:MAX_NAME]}{zlib.crc32(scope.encode())}"
+        return self._placer.source(topic, scope)
+
     def _explain_misfit(self, scope: str, tags: Sequence[str]) -> None:
         """Leaving out some tags is the user's wish. Leaving out every one is a mistake."""
         if tags and not self._placer.fitted:
@@ -142,14 +150,16 @@ class Feed:
     def _release(self) -> None:
         lines, samples = self._lines, self._samples
         if (lines or samples) and self._is_news():
-            blocks = self._harvest.blocks
+            blocks, read = self._harvest.blocks, self._harvest.rejected.read
             if len(lines) > 1:
                 lines.sort(key=lambda found: found[1][0])
             for asset, line in lines:
                 blocks.add_line(asset, line)
+                read(asset, self._topic, self.arrival)
             for asset, found in samples.items():
                 found.sort(key=by_time)
                 blocks.add_samples(asset, found, self.arrival)
+                read(asset, self._topic, self.arrival)
         lines.clear()
         samples.clear()
         self._newest = 0

@@ -47,6 +47,7 @@ class Router:
         """`state` is an earlier router's, as it was or as msgspec decoded it. An entry that has changed starts anew."""
         saved = msgspec.convert(msgspec.to_builtins(state or {}), RouterState)
         self._roster, self._harvest = Roster(config), Harvest()
+        self.rejected = self._harvest.rejected
         # Every asset so far: those with fixed names, and others from their first reading.
         self.settings, self.entries = self._roster.settings, self._roster.entries
         self._feeds: list[tuple[list[Pattern], Feed]] = []
@@ -83,6 +84,8 @@ class Router:
                     feed.receive(topic, payload, arrival, retained)
             if faults:
                 rejections += [Rejection(reason, topic, detail) for reason, detail in faults.items()]
+                named = (asset for _, feed in self._feeds for asset in feed.assets(topic))
+                self.rejected.note(topic, arrival, faults, named)
                 faults.clear()
         requests, harvest.requests = harvest.requests, []
         return Routed(harvest.blocks.take(), rejections, requests)

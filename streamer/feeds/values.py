@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,16 +13,21 @@ from streamer.feeds.decoding import MAX_DEPTH, Rejected
 
 _WORDS = {"true": 1.0, "on": 1.0, "false": 0.0, "off": 0.0, "null": math.nan}
 _decode = msgspec.json.Decoder().decode
+# Half a character, raw or escaped. The group steps over an escaped backslash, and over a whole pair.
+_SURROGATE = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f][\da-f]{2}|[\ud800-\udfff]", re.IGNORECASE)
+_SUBSTITUTE = r"\u001a"  # unprintable, so a name that holds it is rejected
 
 
 def parse_json(payload: bytes) -> Any:
-    """No number in the result is infinite."""
+    """No number in the result is infinite, and all its text can be encoded."""
     try:
         return _decode(payload)
     except (ValueError, RecursionError):
         pass
     try:  # Strict JSON has no NaN, but scripts send it for a failed sensor, and the rest of the message is good.
-        return json.loads(payload, parse_float=number, parse_constant=number)
+        text = payload.decode(json.detect_encoding(payload), "surrogatepass")
+        text = _SURROGATE.sub(lambda found: found[1] or _SUBSTITUTE, text)
+        return json.loads(text, parse_float=number, parse_constant=number)
     except RecursionError:
         raise Rejected("limit", f"nested more than {MAX_DEPTH} deep") from None
     except ValueError as error:

@@ -95,7 +95,7 @@ def test_a_session_outlasts_a_stop_and_forgets_old_filters(
         peer.publish("old/pump8", rows[0])
         peer.publish("plant/pump7", rows[-1])
         daemon.has_rows("pump7", 150)
-        assert (daemon.board.messages, daemon.board.dropped) == (105, {})
+        assert (daemon.store.messages, daemon.store.dropped) == (105, {})
     assert "has not kept" not in caplog.text
 
 
@@ -125,7 +125,7 @@ def test_a_rival_with_the_same_id_is_reported_and_no_row_counts_twice(
         daemon.healthy()
         peer.publish("plant/pump7", *rows[15:])
         daemon.has_rows("pump7", 18)
-        assert daemon.board.dropped == {}
+        assert daemon.store.dropped == {}
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")

@@ -15,7 +15,7 @@ import pytest
 
 from streamer.daemon import broker as connecting
 from streamer.daemon import inbox
-from streamer.daemon.web import MAX_CONNECTIONS
+from streamer.daemon.server import MAX_CONNECTIONS
 from streamer.daemon.wire import Wire
 from streamer.feeds.decoding import MAX_PAYLOAD
 from streamer.monitor import Monitor
@@ -57,7 +57,7 @@ def test_a_huge_message_is_never_held(way, mosquitto, connect_peer, tmp_path, mo
             assert tracemalloc.get_traced_memory()[1] < 15_000_000
         finally:
             tracemalloc.stop()
-        assert daemon.board.rejected["limit"] == (way != "ws")  # there the broker drops it
+        assert daemon.store.rejected["limit"] == (way != "ws")  # there the broker drops it
 
 
 def test_a_property_that_paho_cannot_parse_does_not_block_the_feed(mosquitto, tmp_path):

@@ -14,9 +14,9 @@ import pytest
 from click.testing import CliRunner
 
 from streamer.cli import main
-from streamer.daemon.board import Board
 from streamer.daemon.channel import LONGEST_REQUEST, NONCE, PROOF, ask, proof, receive
 from streamer.daemon.control import ControlServer
+from streamer.daemon.status import StatusStore
 from streamer.records import Alert, Status
 from tests.support import PATIENCE, eventually
 from tests.support.brokers import MOSQUITTO, running_mosquitto
@@ -92,8 +92,8 @@ def serve(operator, cleanup):
     """The daemon's end of the channel alone, showing the given statuses."""
 
     def start(*statuses, problem=None):
-        board = Board(assets={each.asset: each for each in statuses})
-        server = cleanup.enter_context(ControlServer(operator.folder / "kept", board, None, lambda: problem))
+        store = StatusStore(assets={each.asset: each for each in statuses})
+        server = cleanup.enter_context(ControlServer(operator.folder / "kept", store, None, lambda: problem))
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         cleanup.callback(server.shutdown)
         return server
@@ -349,4 +349,4 @@ def test_only_a_fresh_proof_of_the_token_is_answered(operator, serve, monkeypatc
     assert not answer(signed(request), finish=False)
     assert b"refused" in answer(signed(b"[" * 5000))
     for _ in range(100):  # more than may call at once
-        assert ask(folder, None) == {"problem": None, "assets": []}
+        assert ask(folder, None) == {"problem": None, "assets": [], "rejected": [], "dropped": []}

@@ -77,7 +77,7 @@ def test_a_slow_fit_holds_up_its_own_asset_alone(daemon_for, mosquitto, in_threa
     peer.publish("plant/slow", *({name: row[name] for name in ("timestamp", "flow", "current")} for row in rows))
     peer.publish("plant/quick", *rows)
     peer.expect("streamer/alerts/quick", event="raised")
-    assert daemon.board.assets["slow"].rows == 200
+    assert daemon.store.assets["slow"].rows == 200
     release.set()
     peer.expect("streamer/alerts/slow", event="raised")
 

@@ -95,7 +95,7 @@ def test_a_damaged_file_is_set_aside_and_the_rest_is_used(plant, caplog, name, h
     with plant.running() as assets:
         plant.peer.publish("plant/a", ROWS[250])
         plant.peer.publish("plant/b", ROWS[250])
-        eventually(lambda: plant.daemon.board.messages == 2)
+        eventually(lambda: plant.daemon.store.messages == 2)
         assert {name for name, status in assets.items() if status.state == "scoring"} == kept
     assert [path.read_bytes() for path in plant.state.glob("*.damaged-*")] == [damaged]
     assert f"{name} is damaged" in caplog.text
@@ -140,7 +140,7 @@ def test_a_model_outlasts_a_mistaken_topic_and_follows_a_new_one(plant, caplog):
     with plant.running(topic="site/{asset}"):
         plant.send(250, 700, topic="site/")
         assert plant.story(2) == [("raised", 1), ("cleared", 2)]
-        assert not any(plant.daemon.board.rejected.values())
+        assert not any(plant.daemon.store.rejected.values())
 
 
 def test_saved_state_wins_over_a_history(plant):

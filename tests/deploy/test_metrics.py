@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from streamer.daemon.board import Board
+from streamer.daemon.status import StatusStore
 from tests.support import PATIENCE
 from tests.support.daemon import streamer
 from tests.support.plant import pump_rows
@@ -56,10 +56,10 @@ def test_the_peak_shows_an_event_between_two_scrapes(broker, start_daemon, conne
 
 @pytest.mark.parametrize("moment", [600, 630, 659.9])
 def test_a_peak_lasts_one_to_two_minutes(moment):
-    board = Board()
-    board.note_score("pump7", 9, moment)
-    board.note_score("pump7", 0.5, moment + 60)
-    assert (board.peak("pump7", moment + 60), board.peak("pump7", moment + 120)) == (9, 0.5)
+    store = StatusStore()
+    store.note_score("pump7", 9, moment)
+    store.note_score("pump7", 0.5, moment + 60)
+    assert (store.peak("pump7", moment + 60), store.peak("pump7", moment + 120)) == (9, 0.5)
 
 
 def test_blind_is_unscored_without_a_good_cause(broker, start_daemon, connect_peer):

@@ -55,7 +55,7 @@ def down(labels, summary):
 
 def rejected(reason, count):
     summary = f"streamer at edge:9744 keeps rejecting messages as {reason}"
-    advice = f"About {count} in the last 10 minutes. The log gives their topic and the cause."
+    advice = f'About {count} in the last 10 minutes. "streamer status" gives their topic and the cause.'
     return alert("StreamerInputRejected", DAEMON | {"reason": reason}, "warning", summary, advice)
 
 
@@ -86,7 +86,7 @@ UNHEALTHY = alert(
     DAEMON,
     "warning",
     "streamer at edge:9744 is connected but cannot do its job",
-    "It hears nothing, is overloaded or cannot save its state. /healthz gives the cause.",
+    "It hears nothing that it can use, is overloaded or cannot save its state. /healthz gives the cause.",
 )
 # How the series differ from a healthy plant's, and all that fires at given minutes.
 CASES = {

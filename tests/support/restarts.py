@@ -33,7 +33,7 @@ class Plant:
             running = thread.submit(self.daemon.run)
             try:
                 eventually(lambda: running.done() or self.daemon.problem() is None)
-                yield self.daemon.board.assets
+                yield self.daemon.store.assets
                 if killed:
                     shutil.copytree(self.state, self.folder / "left")
             finally:
@@ -44,11 +44,11 @@ class Plant:
             (self.folder / "left").rename(self.state)
 
     def send(self, start, end, assets=("pump7",), topic="plant/"):
-        board = self.daemon.board
+        store = self.daemon.store
         for asset in assets:
-            before = board.messages
+            before = store.messages
             self.peer.publish(topic + asset, *ROWS[start:end])
-            eventually(lambda: board.messages >= before + end - start and board.assets[asset].rows >= end)  # noqa: B023
+            eventually(lambda: store.messages >= before + end - start and store.assets[asset].rows >= end)  # noqa: B023
 
     def story(self, count, asset="pump7"):
         def events():

@@ -18,6 +18,8 @@ _TOKENS = (
     *b'"0001-01-01T00:00:00+23:59" "9999-12-31T23:59:59Z" "2262-04-11T23:47:16Z" "1973-03-04T00:00:00"'.split(),
     b'"%s"' % (b"n" * 300),
     b"9" * 5000,
+    *(b'"plc\\ud83d"', b'"\\udc00\\ud83d"', b'"\\\\\\ud83d"', b'"plc\xed\xa0\xbd"'),  # half a character
+    b'"%s"' % (b"scope" * 2000),
     b"[" * 2000 + b"]" * 2000,
     b'{"a":' * 40 + b"1" + b"}" * 40,
 )
@@ -41,6 +43,8 @@ def spoil(payload, chance):
     if way < 0.5 and (tokens := list(_TOKEN.finditer(payload))):
         token = chance.choice(tokens)
         return payload[: token.start()] + chance.choice(_TOKENS) + payload[token.end() :]
+    if way < 0.52 and payload.startswith(b"\x08"):  # Sparkplug, whose last timestamp wins
+        return payload + b"\x08" + b"\xff" * chance.randint(5, 9) + b"\x01"
     if way < 0.999:
         junk = chance.randbytes(chance.randint(1, 8))
         over, into = payload[:at] + junk + payload[at + len(junk) :], payload[:at] + junk + payload[at:]

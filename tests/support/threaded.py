@@ -13,7 +13,7 @@ class DaemonThread:
     def __init__(self, folder, url, *, topics=("plant/{asset}",), train=None, **mqtt):
         assets = tuple(Asset(name="{asset}", topic=topic, warmup=200, train=train) for topic in topics)
         self.daemon = Daemon(Config(Mqtt(url, **mqtt), Metrics("127.0.0.1:0"), State(folder), assets=assets))
-        self.board = self.daemon.board
+        self.store = self.daemon.store
         self._thread = threading.Thread(target=self.daemon.run)
         self._thread.start()
 
@@ -41,4 +41,4 @@ class DaemonThread:
         eventually(lambda: (answer := self.get("/healthz"))[0] == 503 and cause in answer[1], cause)
 
     def has_rows(self, asset, rows):
-        eventually(lambda: asset in self.board.assets and self.board.assets[asset].rows == rows, f"{rows} rows")
+        eventually(lambda: asset in self.store.assets and self.store.assets[asset].rows == rows, f"{rows} rows")

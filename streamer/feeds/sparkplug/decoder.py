@@ -3,6 +3,7 @@
 import math
 import reprlib
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -62,7 +63,8 @@ class Sparkplug(Decoder):
                 node.distrust()
             return
         if message.timestamp and address.event == "BIRTH":
-            node.skew = message.timestamp * 1_000_000 - sink.arrival
+            with suppress(Rejected):
+                node.skew = nanoseconds(message.timestamp) - sink.arrival
         if address.event == "BIRTH" and not address.device:
             node.start(session_number(message), seq)
         elif seq is not None and not node.count(seq):

@@ -14,7 +14,7 @@ _COMMENT = "# "  # with the space, since a spreadsheet writes #N/A
 
 
 @dataclass(frozen=True, slots=True)
-class Grid:
+class CellSplitter:
     """How lines divide into cells. Columns go by position, since polars reads some names as patterns."""
 
     separator: str

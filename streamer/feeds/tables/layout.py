@@ -10,9 +10,9 @@ from streamer.errors import UserError
 from streamer.feeds.tables.dates import holds_dates
 from streamer.feeds.tables.numbers import Spelling, find_spellings
 from streamer.feeds.tables.options import Options
-from streamer.feeds.tables.roles import Quality, Roles, find_quality, find_roles, names_quality
+from streamer.feeds.tables.roles import QualityColumn, Roles, find_quality, find_roles, names_quality
 from streamer.feeds.tables.table import Table
-from streamer.feeds.tables.times import Clock, find_clock, holds_compact_dates, names_time
+from streamer.feeds.tables.times import TimeColumns, find_clock, holds_compact_dates, names_time
 
 _ROW_NAME = re.compile(r"#|(row|record|rec|line|sample|seq)?[ _]?(no|nr|number|id|index)?\.?|idx|unnamed: 0", re.I)
 _TIME_PART = re.compile(r"year|month|day|hour|minute|second|millitm|ms|msec|milliseconds?", re.I)
@@ -21,14 +21,14 @@ _TOTAL = r"(?i)^((grand |sub)?totals?|sum|summe|average|avg|mean|min(imum)?|max(
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class TableLayout:
     names: tuple[str, ...]
-    clock: Clock | None
+    clock: TimeColumns | None
     roles: Roles
     values: tuple[int, ...]  # the sensors, or in long form the columns that hold the value
     label: int | None
     spellings: dict[int, Spelling]
-    qualities: dict[int, Quality]  # by value column
+    qualities: dict[int, QualityColumn]  # by value column
     left_out: dict[str, str]  # each unused column, with the reason
 
     @property
@@ -36,7 +36,7 @@ class Layout:
         return self.roles.tag is not None
 
 
-def find_layout(table: Table, label: str | None, ignore: Collection[str], options: Options) -> Layout:
+def find_layout(table: Table, label: str | None, ignore: Collection[str], options: Options) -> TableLayout:
     sample = without_notes(table.sample, table.names)
     left_out = {name: "ignored" for name in table.names if name in ignore and name != label}
     names = {
@@ -82,7 +82,7 @@ def find_layout(table: Table, label: str | None, ignore: Collection[str], option
     for index, name in names.items():
         if index not in (*values, roles.asset, roles.tag):
             left_out[name or f"column {index + 1}"] = reasons[index] or "not the value column"
-    return Layout(table.names, clock, roles, values, labelled, spellings, qualities, left_out)
+    return TableLayout(table.names, clock, roles, values, labelled, spellings, qualities, left_out)
 
 
 def without_notes(frame: pl.DataFrame, names: tuple[str, ...]) -> pl.DataFrame:

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from streamer.errors import UserError
-from streamer.feeds.tables.layout import Layout, without_notes
+from streamer.feeds.tables.layout import TableLayout, without_notes
 from streamer.feeds.tables.table import Table
 from streamer.feeds.tables.zones import Zone, fold_message, folds
 from streamer.records import SECOND, Flags, Floats, Ints
@@ -43,7 +43,7 @@ class Remarks:
 class Parser:
     """Iterate for the lines. It surveys the whole file first where a column names assets or tags."""
 
-    def __init__(self, table: Table, layout: Layout) -> None:
+    def __init__(self, table: Table, layout: TableLayout) -> None:
         self._table, self._layout = table, layout
         self._keys = [index for index in (layout.roles.asset, layout.roles.tag) if index is not None]
         self.series: list[tuple[str, ...]] = [()]

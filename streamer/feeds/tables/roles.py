@@ -23,7 +23,7 @@ _OPC_GOOD = (192, 255)
 
 
 @dataclass(frozen=True, slots=True)
-class Quality:
+class QualityColumn:
     column: int
     good: float  # sources disagree on it, so the commonest code stands for good unless OPC's 192 is seen
 
@@ -75,7 +75,7 @@ def find_roles(
     return Roles(asset, tag, tuple(values) if tag is not None else ())
 
 
-def find_quality(names: Names, sample: pl.DataFrame, sensor: str | None) -> Quality | None:
+def find_quality(names: Names, sample: pl.DataFrame, sensor: str | None) -> QualityColumn | None:
     """Of one sensor of a wide file, or with None of a long file's values."""
     for index, name in names.items():
         cells = sample[:, index]
@@ -86,9 +86,9 @@ def find_quality(names: Names, sample: pl.DataFrame, sensor: str | None) -> Qual
             continue
         codes = cells.cast(pl.Float64, strict=False).drop_nulls()
         if (codes == _OPC_GOOD[0]).sum() * (2 if sensor else len(codes) + 1) > len(codes):
-            return Quality(index, _OPC_GOOD[0])
+            return QualityColumn(index, _OPC_GOOD[0])
         if sensor is None or cells.str.contains("(?i)^good").any():
-            return Quality(index, 1 if _is("validity", name) or codes.is_empty() else codes.mode().sort()[0])
+            return QualityColumn(index, 1 if _is("validity", name) or codes.is_empty() else codes.mode().sort()[0])
     return None
 
 

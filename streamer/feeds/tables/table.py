@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from streamer.errors import UserError
-from streamer.feeds.tables.cells import Grid
+from streamer.feeds.tables.cells import CellSplitter
 from streamer.feeds.tables.dates import holds_dates
 from streamer.feeds.tables.header import find_header
 from streamer.feeds.tables.text import chunks
@@ -21,7 +21,7 @@ class Table:
         head, _ = next(chunks(path), ("", 1.0))
         self.header = find_header(head)
         self.names = self.header.names
-        self._grid = Grid(self.header.separator, len(self.names))
+        self._grid = CellSplitter(self.header.separator, len(self.names))
         self.sample = self._grid.split(head[self.header.length :])  # the first chunk
         if self.sample.is_empty():
             raise UserError("it has no rows below its header.")

@@ -23,7 +23,7 @@ _COMPACT_DATE = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)$"
 
 
 @dataclass(frozen=True, slots=True)
-class Clock:
+class TimeColumns:
     columns: tuple[int, ...]  # the date, then perhaps the time of day, then perhaps its milliseconds
     spelling: str | int  # the order of a date's parts, "excel", or the nanoseconds in an epoch's unit
     offset: int | None = None  # microseconds ahead of UTC, where the column's name says so
@@ -59,7 +59,7 @@ def holds_compact_dates(name: str, cells: pl.Series) -> bool:
 
 def find_clock(
     names: Mapping[int, str], sample: pl.DataFrame, order: str | None, frames: Callable[[], Iterable[pl.DataFrame]]
-) -> Clock | None:
+) -> TimeColumns | None:
     """Among the named columns. `frames` gives the whole file, for dates that the sample leaves in doubt."""
     dated = [index for index in names if holds_dates(sample[:, index])]
     dated = dated or [index for index in names if holds_compact_dates(names[index], sample[:, index])]
@@ -74,11 +74,11 @@ def find_clock(
             return replace(clock, spelling=order, offset=_offset_in(" ".join(names[i] for i in clock.columns)))
     for index, name in names.items():
         if names_time(name) and (spelling := _numeric_spelling(name, sample[:, index].drop_nulls())):
-            return Clock((index,), spelling, _offset_in(name))
+            return TimeColumns((index,), spelling, _offset_in(name))
     return None
 
 
-def _with_time_of_day(date: int, names: Mapping[int, str], sample: pl.DataFrame) -> Clock:
+def _with_time_of_day(date: int, names: Mapping[int, str], sample: pl.DataFrame) -> TimeColumns:
     columns = [date]
     if not sample[:, date].str.contains(r"[1-9]\d?:\d|:0?[1-9]").any():
         times = [
@@ -91,7 +91,7 @@ def _with_time_of_day(date: int, names: Mapping[int, str], sample: pl.DataFrame)
             columns += [
                 index for index in names if index == columns[1] + 1 and _MILLISECONDS_NAME.fullmatch(names[index])
             ]
-    return Clock(tuple(columns), "ymd")
+    return TimeColumns(tuple(columns), "ymd")
 
 
 def _offset_in(name: str) -> int | None:
