@@ -14,7 +14,7 @@ Flags: TypeAlias = NDArray[np.bool_]
 
 Kind: TypeAlias = Literal["anomaly", "drift", "sensor", "silence"]
 Severity: TypeAlias = Literal["info", "warning", "critical"]
-Drop: TypeAlias = Literal["repeat", "late", "timestamp", "internal"]
+Drop: TypeAlias = Literal["repeat", "late", "timestamp", "overload", "internal"]
 Action: TypeAlias = Literal["ack", "shelve", "accept", "relearn", "undo", "forget"]
 State: TypeAlias = Literal["waiting", "warming", "provisional", "scoring", "paused", "silent", "failed"]
 
@@ -73,6 +73,11 @@ class Notice:
     text: str
 
 
+@dataclass(frozen=True, slots=True)
+class Unreadable(Notice):
+    """A section of the asset's saved state is lost."""
+
+
 @dataclass(slots=True)
 class Scores:
     """One asset's verdict on each of its rows."""
@@ -93,6 +98,16 @@ class Command:
     sensor: str | None = None  # relearn only this one
     duration: int = 0  # of a shelf, in nanoseconds; 0 ends one
     now: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """What came of a command."""
+
+    asset: str
+    command: Command
+    refusal: str | None = None  # why it changed nothing
+    gone: bool = False  # the asset was forgotten and nothing of it has come since, so it is to be removed
 
 
 class Suspect(msgspec.Struct, frozen=True):
@@ -147,7 +162,7 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
 
 
 Input: TypeAlias = Readings | Samples
-Result: TypeAlias = Scores | Alert | Dropped | Notice
+Result: TypeAlias = Scores | Alert | Dropped | Notice | Answer
 
 
 def rfc3339(nanoseconds: int) -> str:

@@ -9,10 +9,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from river.base import AnomalyDetector
 
-from streamer.detect.glance import Glance
 from streamer.errors import UserError
 from streamer.monitor import Monitor
-from streamer.monitor.shortcut import Shortcut
+from streamer.monitor.model import Shortcut
 from streamer.records import Floats, Readings
 from streamer.settings import (
     DEFAULT_WARMUP_ROWS,
@@ -97,7 +96,7 @@ class StreamDetector(AnomalyDetector):
         if shortcut and score is not None:
             shortcut.glance.step()
             if len(self._waiting) > shortcut.room and not shortcut.widen_room(self._waiting):
-                self._catch_up(shortcut.glance)
+                self._catch_up(shortcut)
         elif len(self._waiting) > self._patience:
             self._catch_up()
 
@@ -107,8 +106,8 @@ class StreamDetector(AnomalyDetector):
         if score is None:
             if self._shortcut:
                 self._catch_up()
-            detector, rows = self._monitor.lanes[_ASSET].asset.detector, np.array([*self._waiting, row])
-            score = detector.peek(np.where(np.isinf(rows), np.nan, rows)) if detector else math.nan
+            model, rows = self._monitor.model(_ASSET), np.array([*self._waiting, row])
+            score = model.peek(np.where(np.isinf(rows), np.nan, rows)) if model else math.nan
         return 0.0 if math.isnan(score) else score
 
     def _look(self, x: dict[Any, Any]) -> _Scored:
@@ -121,18 +120,11 @@ class StreamDetector(AnomalyDetector):
             self._scored = dict(x), row, self._shortcut.glance.score(row) if self._shortcut else None
         return self._scored
 
-    def _catch_up(self, glance: Glance | None = None) -> None:
-        """A `glance` is one that has seen every waiting row."""
+    def _catch_up(self, shortcut: Shortcut | None = None) -> None:
+        """A `shortcut` is one that has seen every waiting row."""
         if self._waiting:
             times = self._learned + np.arange(len(self._waiting))
             self._monitor.feed(Readings(_ASSET, self._names, times, np.array(self._waiting), timed=False))
             self._learned, self._waiting, self._scored = self._learned + len(times), [], _NOTHING
-            asset = self._monitor.lanes[_ASSET].asset
-            self._shortcut, self._patience = Shortcut.of(asset, glance), 0
-            # Only the default method's model can change as an alarm begins.
-            if (
-                asset.detector
-                and asset.detector.learner.scoring
-                and (asset.detector.latch.on or self.method != "dynamic")
-            ):
-                self._patience = min(_PATIENCE, asset.detector.learner.clear_rows)
+            if model := self._monitor.model(_ASSET):
+                self._shortcut, self._patience = model.shortcut(shortcut), min(_PATIENCE, model.unchanged_for)

@@ -1,6 +1,7 @@
 """Readings in, events out. No sockets, disks or clocks."""
 
-from streamer.monitor.lane import Lane, Submit
-from streamer.monitor.plant import Monitor
+from streamer.monitor.asset import Submit, retire
+from streamer.monitor.monitor import Monitor
+from streamer.monitor.saved import Sections
 
-__all__ = ["Lane", "Monitor", "Submit"]
+__all__ = ["Monitor", "Sections", "Submit", "retire"]

@@ -1,42 +1,81 @@
-"""Arms an asset from a recording."""
+"""Whether the live readings are like the history that armed an asset."""
 
-import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import compress
 
-from streamer.align import Aligner, Motion, Rows
-from streamer.detect.warmup import Warmup
-from streamer.errors import UserError
-from streamer.monitor.asset import Asset
-from streamer.monitor.running import RunningGate
-from streamer.monitor.trial import Trial
-from streamer.records import Input
-from streamer.settings import MIN_WARMUP_ROWS
+import numpy as np
 
+from streamer.align import Rows
+from streamer.records import Floats
+from streamer.words import duration, listed
 
-def train(asset: Asset, history: Iterable[Input]) -> None:
-    """Leaves the asset due its first fit. Raises UserError where the history is unfit to learn from."""
-    detector = asset.start(Warmup(sys.maxsize))
-    learner = detector.learner
-    for rows in _rows(asset, history):
-        if rows.motion is Motion.STOPPED:
-            detector.gap()
-        else:
-            asset.take(rows)
-    seen = learner.sample.seen if learner.sample else 0
-    if learner.sample is None or seen < MIN_WARMUP_ROWS:
-        raise UserError(f"The history of {asset.name} has {seen} usable rows; it needs at least {MIN_WARMUP_ROWS}.")
-    period = asset.aligner.interval if asset.reporter.alerts.timed else 0
-    sensors, sample = asset.aligner.sensors, learner.sample.rows()
-    learner.warmup = Warmup(seen)
-    learner.commission()
-    if learner.problem:
-        raise UserError(f"The history of {asset.name} cannot be learned from: {learner.problem}.")
-    detector.gap()
-    asset.aligner, asset.gate = Aligner(asset.settings, sensors), RunningGate()
-    asset.trial, asset.rows, asset.times = Trial.of(sensors, period, sample), 0, []
+_CHECKS = (3, 10, 40)  # live rows; the first comes before any alert can
 
 
-def _rows(asset: Asset, history: Iterable[Input]) -> Iterator[Rows]:
-    for block in history:
-        yield from asset.admit(block)
-    yield from asset.flush(final=True)
+@dataclass
+class HistoryCheck:
+    sensors: tuple[str, ...]  # of the history
+    period: int  # 0 for a history without times
+    noise: Floats  # NaN for a sensor that mostly rests
+    rows: list[Rows] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, sensors: tuple[str, ...], period: int, history: Floats) -> "HistoryCheck":
+        noise, read = _noise(history), np.asarray(np.isfinite(history).any(axis=0))
+        return cls(tuple(compress(sensors, read)), period, np.where(noise > 0, noise, np.nan))
+
+    @property
+    def seen(self) -> int:
+        return sum(len(rows.times) for rows in self.rows)
+
+    @property
+    def room(self) -> int:
+        """Rows to take next. The row that is checked comes alone, as the outcome decides how it is judged."""
+        return max(next(check for check in _CHECKS if check > self.seen) - self.seen - 1, 1)
+
+    def add(self, rows: Rows) -> bool:
+        """Whether a check is due."""
+        self.rows.append(rows)
+        return self.seen in _CHECKS
+
+    @property
+    def over(self) -> bool:
+        return self.seen >= _CHECKS[-1]
+
+    def live(self, sensors: Sequence[str]) -> list[str]:
+        read = {column for rows in self.rows for column in np.flatnonzero(np.isfinite(rows.values).any(axis=0))}
+        return [sensors[int(column)] for column in sorted(read)]
+
+    def columns(self, live: Sequence[str]) -> str | None:
+        """How the history's columns differ from the live tags."""
+        parts = []
+        if only := [name for name in self.sensors if name not in live]:
+            parts.append(f"only the history has {listed(only)}")
+        if only := [name for name in live if name not in self.sensors]:
+            parts.append(f"only the live readings have {listed(only)}")
+        return " and ".join(parts) or None
+
+    def texture(self) -> str | None:
+        """How the history's period or noise differs from that of the live rows."""
+        intervals = np.diff(np.concatenate([rows.times for rows in self.rows]))
+        low, high = np.quantile(intervals, [0.25, 0.75])
+        if self.period and (low > 2 * self.period or high < self.period / 2):
+            every = duration(int(np.median(intervals)))
+            return f"the history has a row every {duration(self.period)} and the live readings every {every}"
+        ratios = _noise(np.vstack([rows.values[:, : len(self.noise)] for rows in self.rows])) / self.noise
+        ratios = ratios[ratios > 0]
+        if not len(ratios):
+            return None
+        ratio = float(np.median(ratios))
+        # A few rows tell only a gross difference, as sensors move together.
+        bound = 2 * np.exp(1.5 / np.sqrt((len(intervals) - 1) * min(len(ratios), 4)))
+        if ratio > bound or (self.over and ratio < 1 / (2 * bound)):
+            return f"the live readings are {ratio:.2g} times as noisy as the history"
+        return None
+
+
+def _noise(rows: Floats) -> Floats:
+    """By second differences, so that a change of load is no noise."""
+    changes = (column[np.isfinite(column)] for column in np.abs(np.diff(rows, 2, axis=0)).T)
+    return np.array([np.median(each) if len(each) else np.nan for each in changes])

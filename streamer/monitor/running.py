@@ -1,17 +1,17 @@
 """Tells the rows of a running, settled machine from the rest."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
+import numpy as np
+
 from streamer.align import Motion, Rows
 from streamer.records import SECOND
-from streamer.settings import Running
+from streamer.settings import Running, Settings
 
 _UNREAD = 10
 _COAST = 0.02  # fall over three rows, as a share of the height above the threshold
-_DRIVE = re.compile("speed|rpm|current|amps|power|torque|flow|running", re.IGNORECASE)
 
 
 @dataclass
@@ -53,6 +53,15 @@ class RunningGate:
         return Motion.RUNNING
 
 
-def drives(sensors: Sequence[str]) -> list[int]:
-    """The sensors that, by their names, read zero at a standstill."""
-    return [index for index, name in enumerate(sensors) if _DRIVE.search(name)]
+def gated(
+    gate: RunningGate, settings: Settings, runs: Iterable[Rows], sensors: Sequence[str], *, timed: bool
+) -> Iterator[Rows]:
+    """The rows with their motion, and without the running sensor's readings unless it is judged too."""
+    if (rule := settings.running) is None:
+        yield from runs
+        return
+    unjudged = None if settings.judges(rule.sensor) else np.array(sensors) == rule.sensor
+    for rows in runs:
+        width = rows.values.shape[1]
+        for part in gate.split(rule, rows, sensors[:width], timed=timed):
+            yield part if unjudged is None else replace(part, values=np.where(unjudged[:width], np.nan, part.values))

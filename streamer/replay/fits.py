@@ -14,12 +14,12 @@ class HeldFits:
     def __init__(self) -> None:
         self.released = False
 
-    def submit(self, job: Callable[[], Any]) -> Future[Any]:
+    def submit(self, job: Callable[[], Any], sensors: int) -> Future[Any]:
         return _HeldFit(job, self)
 
     def catch_up(self, monitor: Monitor, asset: str) -> Iterator[list[Result]]:
         """The results of the rows that wait, one model at a time."""
-        while monitor.lanes[asset].backlog:
+        while monitor.backlog(asset):
             self.released = True
             yield monitor.resume()
 

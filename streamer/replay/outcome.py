@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from streamer.feeds.tables import Recording
-from streamer.records import Alert, Dropped, Notice, Result, Status
+from streamer.records import Alert, Dropped, Notice, Result, Scores, Status
 from streamer.replay.quality import Quality
 
 _MOST_KEPT = 20  # alerts
@@ -37,7 +37,7 @@ class Tally:
             self.dropped[event.reason] += event.count
         elif isinstance(event, Notice):
             self.notices.append(event.text)
-        elif len(event.times):
+        elif isinstance(event, Scores) and len(event.times):
             scored = event.times[~np.isnan(event.score)]
             ends = (int(event.times.min()), int(event.times.max()), *(self.span or ()))
             self.span = min(ends), max(ends)

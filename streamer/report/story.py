@@ -69,9 +69,10 @@ class Story:
                 self._note(event, block)
 
         def expect(values: Floats, named: Collection[str]) -> Floats:
-            if monitor.status(self.name).state in ("waiting", "warming"):
+            model = monitor.model(self.name)
+            if model is None or monitor.status(self.name).state in ("waiting", "warming"):
                 return np.full_like(values, np.nan)
-            return monitor.expected(self.name, values, named)
+            return model.expected(values, named)
 
         others = np.zeros(len(rows.times), dtype=bool)
         for key, episode in list(self._open.items()):

@@ -3,8 +3,6 @@
 import numpy as np
 import pytest
 
-from streamer.daemon.state.saved import decode_lane, encode
-from streamer.monitor import Monitor
 from streamer.settings import METHODS, Recipe
 from tests.support.streams import machine, watch
 
@@ -31,9 +29,7 @@ def test_a_fault_is_named_and_stays_a_fault_across_refits_and_a_restart(recipe):
     whole, parts = watch(values, recipe=recipe), watch(values[:1700], recipe=recipe)
     assert episodes(whole) == [("raised", "s2"), ("cleared", None)] and whole.alarm[1510:2300].all()
     assert abs(whole.alerts[0].sensors[0].expected) < 3
-    lane = decode_lane(encode(parts.monitor.lanes["unit"]))
-    parts.monitor = Monitor()
-    parts.monitor.add("unit", lane.asset.settings, saved=lane)
+    parts.restart(warmup=500, recipe=recipe)
     for block in np.array_split(values[1700:], 17):
         parts.feed(block)
     assert parts.alerts == whole.alerts and parts.score == pytest.approx(whole.score, nan_ok=True)

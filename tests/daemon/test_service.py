@@ -53,7 +53,7 @@ def test_a_dead_thread_ends_the_daemon(daemon_for, broker, in_thread, monkeypatc
 
 def test_an_error_in_one_asset_spares_the_others(daemon_for, broker, in_thread, connect_peer, monkeypatch):
     take = Watched.take
-    monkeypatch.setattr(Watched, "take", lambda self, rows: 1 / 0 if self.name == "bad" else take(self, rows))
+    monkeypatch.setattr(Watched, "take", lambda self, *rest: 1 / 0 if self.name == "bad" else take(self, *rest))
     daemon = daemon_for(broker.url)
     in_thread(daemon)
     eventually(lambda: daemon.problem() is None)

@@ -70,7 +70,7 @@ def test_a_row_with_no_readings_has_no_score():
 def test_a_failed_refit_leaves_the_last_model_in_place(caplog):
     fits = []
 
-    def submit(fit):
+    def submit(fit, sensors):
         fits.append(Future())
         if len(fits) == 1:
             fits[0].set_result(fit())

@@ -89,7 +89,7 @@ def test_late_fits_change_nothing(seed):
     values, names, settings = eventful(seed)
     jobs = []
 
-    def submit(fit):
+    def submit(fit, sensors):
         jobs.append((fit, Future()))
         return jobs[-1][1]
 

@@ -2,8 +2,6 @@ import numpy as np
 import pytest
 from msgspec.structs import asdict
 
-from streamer.daemon.state.saved import decode_lane, encode
-from streamer.monitor import Monitor
 from streamer.records import SECOND, Readings
 from streamer.settings import Running
 from tests.support.gateway import Gateway
@@ -26,9 +24,7 @@ def eventful_run(seed, restarts):
         if action := {1000: "relearn", 1050: "undo", 1100: "ack"}.get(second) if seed != 1 else None:
             gateway.command(action)
         if second in restarts:
-            lane = decode_lane(encode(gateway.monitor.lanes["unit"]))
-            gateway.monitor = Monitor()
-            gateway.results += gateway.monitor.add("unit", lane.asset.settings, saved=lane)
+            gateway.restart(warmup=300, running=Running("s0", -9))
     return gateway
 
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.signal import lfilter
 
+from streamer.errors import UserError
 from streamer.monitor import Monitor
-from streamer.records import SECOND, Alert, Command, Readings, Scores
+from streamer.records import SECOND, Alert, Answer, Command, Readings, Scores
 from streamer.settings import Settings
 
 START = 1_767_225_600 * SECOND
@@ -44,8 +45,18 @@ class Watch:
         return self
 
     def command(self, action, sensor=None, **options):
-        self.results += self.monitor.settle("unit")
-        self.results += self.monitor.command(Command("unit", action, sensor, **options))
+        """Raises UserError if it is refused at once."""
+        results = self.monitor.command(Command("unit", action, sensor, **options))
+        self.results += results
+        for each in results:
+            if isinstance(each, Answer) and each.refusal:
+                raise UserError(each.refusal)
+        return self
+
+    def restart(self, saved=None, submit=None, **settings):
+        """Go on in a new monitor, from what this one saves unless other sections are given."""
+        saved, self.monitor = saved or self.monitor.save("unit"), Monitor(submit)
+        self.results += self.monitor.add("unit", Settings(**settings), saved=saved)
         return self
 
     @property

@@ -1,0 +1,201 @@
+"""Every asset behind one ordered input."""
+
+import sys
+from collections.abc import Callable, Iterable, KeysView
+from typing import Any
+
+from streamer.errors import UserError
+from streamer.monitor import silence
+from streamer.monitor.asset import Asset, Submit, no_scores
+from streamer.monitor.model import AssetModel
+from streamer.monitor.saved import Sections
+from streamer.records import Answer, Command, Input, Outage, Result, Status
+from streamer.settings import Settings
+
+_CROWDED = 3 << 24  # values that wait for fits, in all
+
+
+class Monitor:
+    """Not thread-safe: one thread calls it, and only `finish` makes that thread wait for a fit.
+
+    Results depend neither on how the readings are cut into blocks, nor on how long fits take. Each asset whose status
+    a call has changed has at least one result, if only an empty `Scores`.
+    """
+
+    def __init__(
+        self,
+        submit: Submit | None = None,
+        on_error: Callable[[str], None] | None = None,
+        *,
+        glance: bool = True,
+    ) -> None:
+        """`submit` runs a fit of so many sensors elsewhere. Without it, fits run inline.
+
+        With `on_error`, an unexpected exception costs one asset its work at hand, and nothing more. Without `glance`,
+        every row goes through the detector as it comes.
+        """
+        self._submit, self._on_error, self._glance = submit, on_error, glance
+        self._assets: dict[str, Asset] = {}
+        self._waiting: dict[str, int] = {}  # the assets that wait for a fit, with the weight of their rows
+        self._held = 0
+
+    def __contains__(self, asset: str) -> bool:
+        return asset in self._assets
+
+    @property
+    def assets(self) -> KeysView[str]:
+        return self._assets.keys()
+
+    @property
+    def crowded(self) -> bool:
+        """Whether so many rows wait for fits that the caller had better `resume` before it feeds more."""
+        return self._held > _CROWDED
+
+    def add(
+        self,
+        asset: str,
+        settings: Settings,
+        history: Iterable[Input] | None = None,
+        saved: Sections | None = None,
+        *,
+        background: bool = False,
+    ) -> list[Result]:
+        """Start watching an asset, or take it up again. Unless it has a saved model, it learns from the history.
+
+        Raises UserError where that is unfit to learn from. In the `background`, such a history gives a notice instead.
+        """
+        added = Asset(asset, settings, self._submit, glance=self._glance)
+        results: list[Result] = []
+        self._run(added, Asset.begin, results, saved or Sections(), history, background)
+        self._assets[asset] = added
+        return results
+
+    def save(self, asset: str) -> Sections:
+        return self._assets[asset].save(self._report)
+
+    def remove(self, asset: str) -> Sections:
+        saved = self.save(asset)
+        self._held -= self._waiting.pop(asset, 0)
+        del self._assets[asset]
+        return saved
+
+    def feed(self, block: Input) -> list[Result]:
+        """Take the next block for an asset. Rows that are due a fit which has not finished wait for `resume`."""
+        asset = self._assets[block.asset]
+        results: list[Result] = []
+        led = asset.silence is not None and asset.leads
+        self._run(asset, Asset.feed, results, block, lost=len(block.times))
+        if led and not asset.leads:
+            self._release(asset.name, asset.aligner.heard, results)
+        return results
+
+    def outage(self, outage: Outage) -> list[Result]:
+        assets = [self._assets[name] for name in outage.assets]
+        results: list[Result] = []
+        if not outage.message:
+            for asset in assets:
+                self._end_silence(asset, Asset.withdraw, results, outage.arrival, outage.arrival)
+            return results
+        for asset in assets:
+            self._run(asset, Asset.flush, results)
+        if assets := [asset for asset in assets if not asset.shelved]:
+            lead = silence.lead_of(assets)
+            for asset in assets:
+                self._run(asset, Asset.lose_feed, results, lead.name, outage)
+        return results
+
+    def connected(self, now: int) -> None:
+        """Time until now is no asset's silence. While disconnected, do not `tick`."""
+        for asset in self._assets.values():
+            self._run(asset, lambda each, _: each.excuse(now), [])
+
+    def tick(self, now: int) -> list[Result]:
+        results: list[Result] = []
+        assets, due = self._assets.values(), []
+        for asset in assets:
+            if asset.silence and not ((lead := self._assets.get(asset.silence.lead)) and lead.leads):
+                self._run(asset, Asset.part_from_lead, results, now)  # which has gone, or lost its alerts
+            if self._run(asset, Asset.tick, results, now):
+                due.append(asset)
+        leads = [asset for asset in assets if asset.leads] if due else []
+        for asset in due:
+            self._run(asset, lambda each, out: out.extend(silence.fall_silent(each, leads, assets, now)), results)
+            results.append(no_scores(asset.name))
+        return results
+
+    def command(self, command: Command) -> list[Result]:
+        """Each command gives one `Answer`: now, or in its turn if the asset's rows wait for a fit."""
+        asset = self._assets[command.asset]
+        results: list[Result] = []
+        self._end_silence(asset, Asset.command, results, command.now, command)
+        if not (asset.holds(command) or any(isinstance(r, Answer) and r.command is command for r in results)):
+            results.append(Answer(asset.name, command, "An internal error stopped it; see the log."))
+        return results
+
+    def resume(self) -> list[Result]:
+        """Go on with what waited for a fit. Call it whenever a submitted future has finished."""
+        results: list[Result] = []
+        for asset in [asset for name in self._waiting if (asset := self._assets[name]).ready]:
+            count = len(results)
+            self._run(asset, Asset.work, results)
+            results += [no_scores(asset.name)] * (len(results) == count)
+        return results
+
+    def finish(self) -> list[Result]:
+        """The input has ended: see every row through."""
+        results: list[Result] = []
+        for asset in self._assets.values():
+            self._run(asset, Asset.finish, results)
+        return results
+
+    def backlog(self, asset: str) -> bool:
+        """Whether any of the asset's rows wait for a fit."""
+        return bool(self._waiting.get(asset))
+
+    def status(self, asset: str) -> Status:
+        try:
+            return self._assets[asset].status()
+        except Exception:
+            self._report(asset)
+            return self._assets[asset].failed_status()
+
+    def sensors(self, asset: str) -> tuple[str, ...]:
+        """The columns of its rows."""
+        return self._assets[asset].aligner.sensors
+
+    def model(self, asset: str) -> AssetModel | None:
+        """The one that scored the asset's newest row. It is for asking questions of."""
+        return self._assets[asset].model
+
+    def _end_silence(self, asset: Asset, step: Callable[..., Any], out: list[Result], now: int, argument: Any) -> None:
+        """Run a step that may end the asset's silence alert."""
+        led = asset.leads
+        self._run(asset, step, out, argument)
+        if led and not asset.leads:
+            self._release(asset.name, now, out)
+
+    def _release(self, lead: str, now: int, out: list[Result]) -> None:
+        """Those that shared an alert which has ended will raise their own, if they stay quiet."""
+        for asset in self._assets.values():
+            if asset.silence and asset.silence.lead == lead:
+                self._run(asset, Asset.part_from_lead, out, now)
+
+    def _run(self, asset: Asset, step: Callable[..., Any], out: list[Result], *arguments: Any, lost: int = 0) -> Any:
+        """Every change to an asset comes through here. A step adds its results to `out` as it goes."""
+        try:
+            outcome = step(asset, out, *arguments)
+        except Exception:
+            self._report(asset.name)
+            outcome = None
+            asset.fail(out, lost)
+        if asset.late or asset.name in self._waiting:
+            self._held += asset.held - self._waiting.pop(asset.name, 0)
+            if asset.late:
+                self._waiting[asset.name] = asset.held
+        return outcome
+
+    def _report(self, asset: str) -> None:
+        """Called while an exception is handled. It goes on up unless it is unexpected and there is `on_error`."""
+        if self._on_error is None or isinstance(sys.exception(), UserError):
+            raise
+        self._on_error(asset)

@@ -1,0 +1,221 @@
+"""What is saved of an asset: four records that are encoded, and read back, independently of each other.
+
+| Section     | Record           | Without it                                                             |
+|-------------|------------------|------------------------------------------------------------------------|
+| `alerts`    | `SavedAlerts`    | What is still wrong is raised anew. Acknowledgements and a shelf go    |
+| `alignment` | `SavedAlignment` | The feed's layout is inferred again. Rows that waited for a fit go     |
+| `model`     | `SavedModel`     | The model is fitted to the sample, and standing alerts keep their ids  |
+| `sample`    | `SavedSample`    | The model goes on, and the sample fills again as it is refitted        |
+
+`SavedModel` is in `model.py`, as it changes with the detector. No other record knows the detector.
+
+A record is read only if it has exactly the fields declared for it, at every depth. So any change to a record's fields
+needs a new `version`, and a migration from the old one.
+"""
+
+from typing import Any, Literal, TypeVar
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from streamer.align import AlignerRecord, Motion, Rows
+from streamer.records import Action, Alert, Command, Flags, Floats, Ints
+
+Record = TypeVar("Record", bound=Struct)
+Role = Literal["baseline", "recent", "learning"]
+
+
+class Sections(Struct, frozen=True):
+    """An asset's encoded records. None where there was nothing to save."""
+
+    alerts: bytes | None = None
+    alignment: bytes | None = None
+    model: bytes | None = None
+    sample: bytes | None = None
+
+
+class SavedAlert(Struct, kw_only=True):
+    key: str  # what it is about; the kind, where only one of a kind can stand
+    alert: Alert  # its newest event
+    acknowledged: bool
+
+
+class SavedShelf(Struct, kw_only=True):
+    until: int  # by our clock
+    covers: tuple[int, int]  # by the data's
+    expired: bool
+
+
+class SavedSilence(Struct, kw_only=True):
+    lead: str  # the asset that carries the alert
+    message: str
+    lag: int
+
+
+class SavedAlerts(Struct, kw_only=True):
+    """Alerts and the operator's state."""
+
+    version: Literal[1] = 1
+    timed: bool  # whether times are nanoseconds since the epoch, or row numbers
+    late: bool  # whether the newest rows were backfill
+    time: int | None  # of the newest row that was scored or learned
+    standing: list[SavedAlert]
+    serials: dict[str, int]  # by kind, the number in the newest id
+    shelf: SavedShelf | None
+    silence: SavedSilence | None
+    withdrawn: bool
+    forgotten: bool
+
+
+class SavedRows(Struct, kw_only=True, tag="rows"):
+    times: Ints
+    values: Floats
+    fresh: Flags | None
+    late: bool
+    motion: int  # 0 stopped, 1 coasting, 2 running
+    after_gap: bool
+    absent: dict[int, str] | None = None
+
+    @classmethod
+    def of(cls, rows: Rows) -> "SavedRows":
+        return cls(
+            times=rows.times,
+            values=rows.values,
+            fresh=rows.fresh,
+            late=rows.late,
+            motion=int(rows.motion),
+            after_gap=rows.after_gap,
+            absent=rows.absent,
+        )
+
+    def rows(self) -> Rows:
+        return Rows(self.times, self.values, self.fresh, self.late, Motion(self.motion), self.after_gap, self.absent)
+
+
+class SavedCommand(Struct, kw_only=True, tag="command"):
+    action: Action
+    sensor: str | None
+    duration: int
+    now: int
+
+    @classmethod
+    def of(cls, command: Command) -> "SavedCommand":
+        return cls(action=command.action, sensor=command.sensor, duration=command.duration, now=command.now)
+
+    def command(self, asset: str) -> Command:
+        return Command(asset, self.action, self.sensor, self.duration, self.now)
+
+
+class SavedGate(Struct, kw_only=True):
+    """Whether the machine runs, by the `running` rule."""
+
+    sensor: str
+    above: float
+    settle: float  # seconds
+    running: bool | None
+    settled_at: int
+    unread: int
+    last: list[float]
+
+
+class SavedAlignment(Struct, kw_only=True):
+    """The way from readings to rows."""
+
+    version: Literal[1] = 1
+    aligner: AlignerRecord
+    period_configured: bool  # rather than inferred
+    gate: SavedGate | None
+    rows: int  # so far
+    stopped: bool
+    queue: list[SavedRows | SavedCommand]  # waiting for a fit, oldest first
+
+
+class Stretch(Struct, frozen=True, kw_only=True):
+    """Runs of consecutive rows, in order, with a row of NaN between runs.
+
+    A `baseline` is what a mode was first fitted to, and `recent` is what it last learned. `learning` is a warm-up, or
+    an `accept`, that is still under way.
+    """
+
+    role: Role
+    mode: int  # 0 for the warm-up or history, then one more for each `accept`
+    centre: Floats  # a reading of each sensor; kept apart, so that a large offset costs no precision
+    offsets: NDArray[np.float32]  # rows by the first sensors; NaN where missing
+
+    @classmethod
+    def of(cls, rows: Floats, role: Role, mode: int) -> "Stretch":
+        middle = np.maximum(np.isfinite(rows).sum(axis=0) - 1, 0) // 2
+        centre = np.sort(rows, axis=0)[middle, np.arange(rows.shape[1])]
+        with np.errstate(over="ignore"):
+            offsets = (rows - centre).astype(np.float32)
+        offsets[np.isinf(offsets)] = np.nan
+        return cls(role=role, mode=mode, centre=centre, offsets=offsets)
+
+    def rows(self) -> Floats:
+        return self.centre + self.offsets
+
+
+class HealthyRows(Struct, frozen=True, kw_only=True):
+    """Enough to fit a model again."""
+
+    stage: Literal["warming", "provisional", "steady"]
+    elapsed: int  # nanoseconds of running that a warm-up or provisional stage has seen
+    relearning: list[str]  # sensors whose readings here no longer hold
+    stretches: list[Stretch]
+
+
+class SavedUndoRows(Struct, kw_only=True):
+    action: str
+    healthy: HealthyRows  # before it
+
+
+class SavedSample(Struct, kw_only=True):
+    """A compact sample of healthy rows, from which any detector can be fitted."""
+
+    version: Literal[1] = 1
+    sensors: tuple[str, ...]  # the columns
+    healthy: HealthyRows
+    undo: list[SavedUndoRows]  # oldest first
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.dtype.str, value.shape, value.tobytes()
+    if isinstance(value, np.generic):
+        return value.item()
+    raise NotImplementedError(type(value))
+
+
+def _array(_: type, value: Any) -> Any:
+    dtype, shape, data = value
+    return np.frombuffer(data, dtype).reshape(shape).copy()
+
+
+encode = msgspec.msgpack.Encoder(enc_hook=_plain).encode
+
+
+def decode(data: bytes, record: type[Record]) -> Record:
+    """Raises ValueError unless the data is such a record, with no field more or less."""
+    try:
+        decoded = msgspec.msgpack.decode(data, type=record, dec_hook=_array)
+    except msgspec.DecodeError as error:
+        raise ValueError(str(error)) from None
+    # msgspec skips an unknown field and gives a missing one its default, and either shows on the way back.
+    if (again := encode(decoded)) != data:
+        _compare_fields(msgspec.msgpack.decode(data), msgspec.msgpack.decode(again), "$")
+    return decoded
+
+
+def _compare_fields(found: Any, wanted: Any, path: str) -> None:
+    if isinstance(found, dict) and isinstance(wanted, dict):
+        for key in sorted(found.keys() ^ wanted.keys(), key=str):
+            raise ValueError(f"the field `{path}.{key}` is {'unknown' if key in found else 'missing'}")
+        for key, value in found.items():
+            _compare_fields(value, wanted[key], f"{path}.{key}")
+    elif isinstance(found, list) and isinstance(wanted, list):
+        if len(found) != len(wanted):
+            raise ValueError(f"`{path}` has {len(found)} items, not {len(wanted)}")
+        for one, other in zip(found, wanted, strict=True):
+            _compare_fields(one, other, path)
