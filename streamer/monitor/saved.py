@@ -13,6 +13,7 @@ A record is read only if it has exactly the fields declared for it, at every dep
 needs a new `version`, and a migration from the old one.
 """
 
+from dataclasses import fields, is_dataclass
 from typing import Any, Literal, TypeVar
 
 import msgspec
@@ -202,20 +203,27 @@ def decode(data: bytes, record: type[Record]) -> Record:
         decoded = msgspec.msgpack.decode(data, type=record, dec_hook=_array)
     except msgspec.DecodeError as error:
         raise ValueError(str(error)) from None
-    # msgspec skips an unknown field and gives a missing one its default, and either shows on the way back.
-    if (again := encode(decoded)) != data:
-        _compare_fields(msgspec.msgpack.decode(data), msgspec.msgpack.decode(again), "$")
+    _check_fields(msgspec.msgpack.decode(data), decoded, "$")
     return decoded
 
 
-def _compare_fields(found: Any, wanted: Any, path: str) -> None:
-    if isinstance(found, dict) and isinstance(wanted, dict):
-        for key in sorted(found.keys() ^ wanted.keys(), key=str):
-            raise ValueError(f"the field `{path}.{key}` is {'unknown' if key in found else 'missing'}")
-        for key, value in found.items():
-            _compare_fields(value, wanted[key], f"{path}.{key}")
-    elif isinstance(found, list) and isinstance(wanted, list):
-        if len(found) != len(wanted):
-            raise ValueError(f"`{path}` has {len(found)} items, not {len(wanted)}")
-        for one, other in zip(found, wanted, strict=True):
-            _compare_fields(one, other, path)
+def _check_fields(found: Any, decoded: Any, path: str) -> None:
+    """msgspec would skip a field that is unknown, and give one that is missing its default."""
+    if isinstance(decoded, Struct):
+        config, names = decoded.__struct_config__, set(decoded.__struct_fields__)
+        found.pop(config.tag_field, None)
+        names = names & found.keys() if config.omit_defaults else names
+    elif is_dataclass(decoded):
+        names = {field.name for field in fields(decoded)}
+    else:
+        if isinstance(decoded, dict):
+            found, decoded = list(found.values()), list(decoded.values())
+        if isinstance(decoded, list | tuple) and decoded and isinstance(found[0], dict):
+            for one, other in zip(found, decoded, strict=True):
+                _check_fields(one, other, path)
+        return
+    if odd := min(names ^ found.keys(), default=None):
+        raise ValueError(f"the field `{path}.{odd}` is {'missing' if odd in names else 'unknown'}")
+    for name, value in found.items():
+        if isinstance(value, dict | list):
+            _check_fields(value, getattr(decoded, name), f"{path}.{name}")

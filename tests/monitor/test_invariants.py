@@ -1,12 +1,10 @@
 """Results depend on the readings alone: not on block cuts, later rows, column order, units or the speed of fits."""
 
-from concurrent.futures import Future
-
 import numpy as np
 import pytest
 
 from streamer.settings import Running
-from tests.support.streams import machine, watch
+from tests.support.streams import SlowFits, machine, watch
 
 SEEDS = range(6)
 
@@ -87,20 +85,12 @@ def test_units_change_nothing(seed):
 @pytest.mark.parametrize("seed", SEEDS[:3])
 def test_late_fits_change_nothing(seed):
     values, names, settings = eventful(seed)
-    jobs = []
-
-    def submit(fit, sensors):
-        jobs.append((fit, Future()))
-        return jobs[-1][1]
-
-    late = watch(submit=submit, **settings)
+    fits = SlowFits()
+    late = watch(submit=fits.submit, **settings)
     for block in np.array_split(values, 7):
         late.feed(block, names)
     assert len(late.score) < len(values)
-    while jobs:
-        fit, future = jobs.pop(0)
-        future.set_result(fit())
-        late.results += late.monitor.resume()
+    fits.finish(late)
     whole = watch(values, names, **settings)
     assert_same(whole, late)
     assert whole.alerts == late.alerts

@@ -1,5 +1,6 @@
 """Simulated sensor streams, and a short way to put them through a monitor."""
 
+from concurrent.futures import Future
 from dataclasses import dataclass
 
 import numpy as np
@@ -88,3 +89,24 @@ def watch(values=None, names=None, *, history=None, submit=None, **settings):
     )
     found = Watch(monitor, [])
     return found if values is None else found.feed(values, names)
+
+
+class SlowFits:
+    """Give `submit` to a monitor. Its fits end only when the test says."""
+
+    def __init__(self):
+        self.jobs = []
+
+    def submit(self, job, sensors):
+        self.jobs.append((job, Future()))
+        return self.jobs[-1][1]
+
+    def finish(self, run):
+        while self.jobs:
+            job, future = self.jobs.pop(0)
+            try:
+                future.set_result(job())
+            except UserError as error:
+                future.set_exception(error)
+            run.results += run.monitor.resume()
+        return run
