@@ -4,19 +4,12 @@ from collections.abc import Sequence
 
 _UNITS = (("d", 86_400 * 10**9), ("h", 3600 * 10**9), ("min", 60 * 10**9), ("s", 10**9), ("ms", 10**6))
 _ROUNDS_TO_ONE = 0.9995
-_LONGEST = 4000  # bytes
 
 
 def duration(nanoseconds: float) -> str:
     """To three significant digits."""
     unit, size = next((each for each in _UNITS if nanoseconds >= _ROUNDS_TO_ONE * each[1]), _UNITS[-1])
     return f"{float(f'{nanoseconds / size:.3g}'):,g} {unit}"
-
-
-def shortened(text: str, ending: str = "") -> str:
-    """Text of any length, cut to what suits a message or a line of the log, with its ending kept."""
-    data, room = text.encode(errors="replace"), _LONGEST - len(ending)
-    return (text if len(data) <= room else data[: room - 3].decode(errors="ignore") + "...") + ending
 
 
 def counted(number: int, thing: str) -> str:
@@ -28,5 +21,5 @@ def listed(names: Sequence[str], most: int = 12) -> str:
     return separator.join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
-def shortened(text: str, most: int) -> str:
+def shortened(text: str, most: int = 3000) -> str:
     return text if len(text) <= most else text[: most - 3] + "..."

@@ -133,7 +133,7 @@ def bounded(alert: Alert) -> Alert:
     clauses, rest = alert.message.split("; "), len(alert.sensors) - named
     message = "; ".join(clauses[:named]) if rest and len(clauses) >= len(alert.sensors) else alert.message
     return replace(
-        alert, sensors=alert.sensors[:named], message=shortened(message, f"; and {rest:,} more" * (rest > 0))
+        alert, sensors=alert.sensors[:named], message=shortened(message) + f"; and {rest:,} more" * (rest > 0)
     )
 
 
