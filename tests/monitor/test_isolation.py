@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import timedelta
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -164,3 +165,20 @@ def test_an_error_anywhere_costs_only_its_asset(owner, name, monkeypatch):
     assert errors == {"bad"} and answer.refusal is None
     assert [a.event for a in run.alerts if (a.asset, a.kind) == ("unit", "anomaly")] == ["raised"]
     assert not any(isinstance(each, Unreadable) for each in run.restart(saved, warmup=100).results)
+
+
+def test_one_file_knows_the_detector():
+    files = Path(monitor.__file__).parent.glob("*.py")
+    assert [file.name for file in files if "streamer.detect" in file.read_text()] == ["model.py"]
+
+
+def test_an_asset_whose_lead_has_gone_gets_its_own_silence_alert():
+    gateway = Gateway(("unit", "second"))
+    for second, row in enumerate(machine(0, 50)):
+        gateway.line(second, row)
+        gateway.line(second, row, asset="second")
+    gateway.wait(200).monitor.remove("unit")
+    assert [(alert.asset, alert.event) for alert in gateway.wait(300).alerts] == [
+        ("unit", "raised"),
+        ("second", "raised"),
+    ]
