@@ -24,17 +24,19 @@ _RECURS = 0.6  # of the file. Loads that take longer to show have not come round
 
 
 @dataclass(frozen=True)
-class Warmup:
+class WarmupAdvice:
     value: str | None  # as TOML; None leaves the default
     reason: str
 
 
-def warmup_for(study: Study) -> Warmup:
+def warmup_for(study: Study) -> WarmupAdvice:
     assert study.structure is not None
     share, interval, rows = study.share_needed, study.interval, study.running_rows
     fewest = max(DEFAULT_WARMUP_ROWS, _ROWS_A_SENSOR * len(study.structure.sensors))
     if rows < fewest:
-        return Warmup(None, f"Advice on a warm-up takes {fewest:,} rows of running or more. Keep the default for now.")
+        return WarmupAdvice(
+            None, f"Advice on a warm-up takes {fewest:,} rows of running or more. Keep the default for now."
+        )
     needed = max(min(_SPARE * share, _MOST_SHARE) * rows, fewest)
     recurs = share <= _RECURS
     if recurs:
@@ -45,11 +47,11 @@ def warmup_for(study: Study) -> Warmup:
             "Some conditions in this file come only once, so it may not hold all of normal running. Try a longer one."
         )
     if not interval:
-        return Warmup(str(math.ceil(needed / 100) * 100), reason)
+        return WarmupAdvice(str(math.ceil(needed / 100) * 100), reason)
     # Setting a warm-up gives up the default's provisional day, which takes good evidence.
     brief = rows * interval < DAY and needed * interval < DAY
     if brief and not (recurs and needed > DEFAULT_WARMUP_ROWS and rows * interval >= _HOUR):
-        return Warmup(None, f"{reason} Leave warmup unset: the default goes on learning for a day.")
+        return WarmupAdvice(None, f"{reason} Leave warmup unset: the default goes on learning for a day.")
     if brief:
         reason += " Lengthen the warm-up if the machine has other loads or products."
     time = min(needed * interval, _LONGEST)
@@ -59,7 +61,7 @@ def warmup_for(study: Study) -> Warmup:
             "healthy recording. Otherwise expect alerts at new conditions, and accept those that are normal."
         )
     unit, size = ("d", DAY) if time > 3 * DAY else ("h", _HOUR) if time > 3 * _HOUR else ("m", _MINUTE)
-    return Warmup(f'"{math.ceil(time / size)}{unit}"', reason)
+    return WarmupAdvice(f'"{math.ceil(time / size)}{unit}"', reason)
 
 
 def settings_text(recording: Recording, studies: Sequence[Study], ignore: Sequence[str]) -> str:

@@ -10,7 +10,7 @@ from datetime import timedelta
 from functools import partial
 from itertools import compress
 from operator import itemgetter
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from msgspec import Struct, structs
@@ -55,12 +55,8 @@ _PROVISIONAL = Warmup(DEFAULT_WARMUP_ROWS, provisional=DAY)
 _DRIVE = re.compile("speed|rpm|current|amps|power|torque|flow|running", re.IGNORECASE)
 
 
-class Scored(NamedTuple):
-    """What came of the first rows of a run."""
-
-    score: Floats
-    alarm: Flags
-    findings: Sequence[Finding | str] = ()  # a string is a notice
+# Each row's score and alarm, and what was found. A string is a notice.
+Scored: TypeAlias = tuple[Floats, Flags, Sequence[Finding | str]]
 
 
 class ModelStatus(NamedTuple):
@@ -306,19 +302,19 @@ class AssetModel:
         if glance and (shortcut := self._shortcut or self._open_shortcut()) and (scores := shortcut.take(rows)):
             self._glanced.append(rows if len(scores) == len(rows.times) else rows[: len(scores)])
             self._score = scores[-1]
-            return Scored(np.array(scores), np.zeros(len(scores), dtype=bool))
+            return np.array(scores), np.zeros(len(scores), dtype=bool), ()
         findings = self._catch_up()
         if rows.motion is Motion.STOPPED:
             self._known.detector.gap()
             count, self._score = len(rows.times), None
-            return Scored(np.full(count, np.nan), np.full(count, self._known.detector.latch.on), findings)
+            return np.full(count, np.nan), np.full(count, self._known.detector.latch.on), findings
         room = self._known.detector.learner.room(rows.times)
         room = min(room, self._check.room) if self._check else room
         rows = rows[:room] if room < len(rows.times) else rows
         if self._check and self._check.add(rows):
             findings += self._compare(self._check, int(rows.times[0]), timed=timed)
         score, alarm, more = self._push(rows)
-        return Scored(score, alarm, [*findings, *more])
+        return score, alarm, [*findings, *more]
 
     def _arranged(self, rows: Rows, sensors: Sequence[str]) -> Rows:
         """The rows with the model's own columns, which grow by any sensors that are new."""
@@ -341,7 +337,7 @@ class AssetModel:
     def _catch_up(self) -> list[Finding | str]:
         """Put the rows that were glanced at through the detector. They reach no fit, and have had their scores."""
         glanced, self._glanced, self._shortcut = self._glanced, [], None
-        return list(self._push(joined(glanced)).findings) if glanced else []
+        return list(self._push(joined(glanced))[2]) if glanced else []
 
     def _push(self, rows: Rows) -> Scored:
         detector, width = self._known.detector, rows.values.shape[1]
@@ -370,7 +366,7 @@ class AssetModel:
                     findings.append(self._sensor_fault(rows.values[row], rows.absent or {}, lately[-1], severity))
         self._times = (self._times + rows.times[-ON_DELAY:].tolist())[-ON_DELAY:]
         self._score = None if math.isnan(score[-1]) else float(score[-1])
-        return Scored(score, alarm, findings)
+        return score, alarm, findings
 
     def _watched(self, width: int) -> tuple[Flags, Flags]:
         """The sensors that can be stuck, and those that can be missing."""

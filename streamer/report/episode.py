@@ -18,7 +18,7 @@ Expect: TypeAlias = Callable[[Floats, Collection[str]], Floats]
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Excerpt:
     """Consecutive rows of an asset."""
 
     first: int  # how many came before
@@ -30,13 +30,13 @@ class Stretch:
     def stop(self) -> int:
         return self.first + len(self.times)
 
-    def between(self, first: int, stop: int) -> "Stretch":
+    def between(self, first: int, stop: int) -> "Excerpt":
         part = slice(max(first - self.first, 0), max(stop - self.first, 0))
-        return Stretch(self.first + part.start, self.times[part], self.score[part], self.values[part])
+        return Excerpt(self.first + part.start, self.times[part], self.score[part], self.values[part])
 
-    def copy(self) -> "Stretch":
+    def copy(self) -> "Excerpt":
         """A slice would keep its whole block in memory."""
-        return Stretch(self.first, self.times.copy(), self.score.copy(), self.values.copy())
+        return Excerpt(self.first, self.times.copy(), self.score.copy(), self.values.copy())
 
 
 @dataclass
@@ -98,7 +98,7 @@ class Episode:
     peak: float = 0
     weight: float = 0  # grows with both length and height
     _reached: int = 0
-    _lead: Stretch | None = None  # the rows before it, for sensors that are named later
+    _lead: Excerpt | None = None  # the rows before it, for sensors that are named later
 
     @property
     def rank(self) -> tuple[bool, int, float]:
@@ -116,7 +116,7 @@ class Episode:
             if suspect.name not in self.witnesses and len(self.witnesses) < _MOST_NAMED:
                 self.witnesses[suspect.name] = Witness(suspect, self.began if alert.seq == 1 else moment)
 
-    def follow(self, rows: Stretch, names: Sequence[str], expect: Expect) -> None:
+    def follow(self, rows: Excerpt, names: Sequence[str], expect: Expect) -> None:
         """`rows` are the newest, led by some that it may have seen."""
         stop = rows.stop if self.stop_row is None else self.stop_row
         score = rows.between(max(self.first_row, self._reached), stop).score
@@ -138,7 +138,7 @@ class Episode:
         for witness in self.witnesses.values():
             witness.trace = None
 
-    def _compare(self, rows: Stretch, stop: int, names: Sequence[str], expect: Expect) -> None:
+    def _compare(self, rows: Excerpt, stop: int, names: Sequence[str], expect: Expect) -> None:
         expected = expect(rows.values, self.witnesses)
         # An alert outlasts its fault, and those calm rows would dilute a short one.
         faulty = expected if self.raised.kind != "anomaly" else np.where(rows.score[:, None] > 1, expected, np.nan)

@@ -11,7 +11,7 @@ from streamer.records import Alert, Floats, Ints, Result, Scores
 from streamer.report.clock import Clock
 from streamer.report.cloud import Cloud
 from streamer.report.envelope import Envelope
-from streamer.report.episode import ROWS_BEFORE, Episode, Stretch
+from streamer.report.episode import ROWS_BEFORE, Episode, Excerpt
 
 SCORE_EDGES = 10.0 ** (np.arange(-80, 201) / 40)
 _MOST_LISTED = 100
@@ -31,7 +31,7 @@ class Story:
         self.span, self.peak = (np.inf, -np.inf), 0.0
         self.provisional = False  # as the recording ended
         self._width = width
-        self._recent = Stretch(0, np.zeros(0), np.zeros(0), np.zeros((0, width)))
+        self._recent = Excerpt(0, np.zeros(0), np.zeros(0), np.zeros((0, width)))
         self._open: dict[str, Episode] = {}
 
     @property
@@ -91,7 +91,7 @@ class Story:
         while self._open:
             self._shelve(self._open.popitem()[1])
 
-    def _extended(self, blocks: list[Scores]) -> Stretch:
+    def _extended(self, blocks: list[Scores]) -> Excerpt:
         """Count the new rows, and return them behind the recent ones."""
         times = self.clock.moments(np.concatenate([block.times for block in blocks]))
         score, alarm = (np.concatenate([getattr(block, name) for block in blocks]) for name in ("score", "alarm"))
@@ -108,11 +108,11 @@ class Story:
         self.unscored.add(times, np.isnan(score))
         self.cloud.add(score, alarm, values)
         old = self._recent
-        return Stretch(
+        return Excerpt(
             old.first, np.append(old.times, times), np.append(old.score, score), np.vstack((old.values, values))
         )
 
-    def _note(self, alert: Alert, block: Stretch) -> None:
+    def _note(self, alert: Alert, block: Excerpt) -> None:
         """An event follows the block of rows that it was found in."""
         moment = self.clock.of_alert(alert.time)
         row = block.first + (int(np.abs(block.times - moment).argmin()) if len(block.times) else 0)
