@@ -19,9 +19,11 @@ with atheris.instrument_imports(include=["streamer.feeds", "streamer.daemon.stat
     from streamer.daemon.entries import Received
     from streamer.daemon.state.folder import Folder
     from streamer.daemon.state.frames import HEADING, framed
-    from streamer.daemon.state.saved import Plant, decode_lane, encode
+    from streamer.daemon.state.saved import Snapshot, encode
     from streamer.errors import UserError
     from streamer.feeds.router import Router
+    from streamer.monitor import Monitor
+    from streamer.settings import Settings
     from tests.support.payloads import GATEWAYS, gateway
     from tests.support.soak import START, scans
 
@@ -48,9 +50,8 @@ def read_state(path: Path, data: bytes) -> None:
     (path / name).write_bytes(data[1:] if whole else HEADING + framed(data[1:]))
     with suppress(UserError):
         folder = Folder(path)
-        for asset in folder.load()[1].values():
-            with suppress(msgspec.DecodeError):
-                decode_lane(asset.lane)
+        for name, asset in folder.load().assets.items():
+            Monitor(on_error=print).add(name, Settings(), saved=asset.sections)
         list(folder.replay())
         folder.close()
     (path / name).unlink()
@@ -59,11 +60,9 @@ def read_state(path: Path, data: bytes) -> None:
 def state_seeds() -> list[bytes]:
     entry, sent = gateway("json", "pump", list(scans(0, 40, sensors=2)))
     received = Received([(topic, payload, ARRIVAL, False) for topic, payload in sent], [0] * len(sent))
-    core = Core(Config(detector=Detector(warmup=20), assets=(entry,)), Plant(), {})
+    core = Core(Config(detector=Detector(warmup=20), assets=(entry,)), Snapshot())
     core.apply(received)
-    plant, assets = core.saved()
-    plant.receipts = b""
-    records = [(0, encode(plant)), (0, encode(next(assets))), (1, encode(received))]
+    records = [*((0, encode(section)) for section in core.saved()), (1, encode(received))]
     files = [(file | 2, HEADING + 2 * framed(record)) for file, record in records]
     return [bytes([choice]) + data for choice, data in records + files]
 

@@ -12,7 +12,7 @@ from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from streamer.daemon import keeper
+from streamer.daemon import checkpointer
 from tests.support.soak import ROWS, Plant, json_feed
 
 SENSORS, DAY = 20, 86_400
@@ -41,7 +41,7 @@ def measure(folder: Path, assets: int, seconds: int) -> str:
         scale = DAY / (time.monotonic() - began)
         written = scale * (daemon.figure("io", "write_bytes") - snapshot)
         syncs, journal = scale * len(daemon.process.stdout.read()), scale * (plant.state_size() - journal)
-    snapshots = max(DAY / keeper._SNAPSHOT_EVERY, journal / max(keeper._LEAST_JOURNAL, 2 * size))
+    snapshots = max(DAY / checkpointer._SNAPSHOT_EVERY, journal / max(checkpointer._LEAST_JOURNAL, 2 * size))
     return (
         f"| {assets} | {len(message[1])} | {written / 1e6:,.0f} | {snapshots:.0f} of {snapshot / 1e6:.1f} MB "
         f"| {(written + snapshots * snapshot) / 1e6:,.0f} | {round(syncs + snapshots * snapshot_syncs, -2):,.0f} |"

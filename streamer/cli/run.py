@@ -1,5 +1,6 @@
 """`streamer run`."""
 
+import logging
 import signal
 import sys
 from pathlib import Path
@@ -27,12 +28,17 @@ def run(path: Path, json_logs: bool) -> None:
     start_logging(json_logs)
     config = runnable(path)
     from streamer.daemon import Daemon
+    from streamer.daemon.checkpointer import NotSaved
 
     sys.setswitchinterval(0.001)  # or an alert waits 5 ms for a fit at each change of thread
     daemon = Daemon(config)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: daemon.stop())
-    daemon.run()
+    try:
+        daemon.run()
+    except NotSaved as error:
+        logging.getLogger(__name__).error("%s", error)
+        sys.exit(1)
 
 
 def runnable(path: Path) -> "Config":

@@ -1,47 +1,145 @@
 """Brings the core back to where the last run ended."""
 
 import logging
+import struct
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import suppress
+from itertools import chain
+from typing import Any, BinaryIO
 
+import msgspec
 from msgspec.structs import replace
 
 from streamer.config import Config
 from streamer.daemon.core import Core
+from streamer.daemon.entries import Entry, Received
+from streamer.daemon.fits import WIDE
 from streamer.daemon.state.folder import Folder
-from streamer.daemon.state.saved import Plant
-from streamer.errors import UserError
+from streamer.daemon.state.saved import Configuration, Place, assemble
 from streamer.monitor import Submit
+from streamer.records import Unreadable
+from streamer.words import counted, listed
 
 log = logging.getLogger(__name__)
 
+_STEP = struct.Struct("<qqq")  # a journal's generation, an entry's number, and a message's number or _WHOLE
+_WHOLE = -1
+_FATAL = 2  # deaths at one step. A single one may have been a power failure
 
-def recover(config: Config, folder: Folder, submit: Submit) -> Core:
+
+def recover(config: Config, folder: Folder, submit: Submit | None) -> Core:
     """The journal is replayed under the configuration that it was written under, so it gives the same events."""
-    plant, assets = folder.load()
-    past: Core | None = None
-    for entry in folder.replay():
-        past = past or Core(_as_it_was(config, plant), plant or Plant(), assets)
-        with suppress(UserError):  # a command that was refused then too
-            past.apply(entry)
-        past.take_news()
-    if past:
-        plant, saved = past.saved()
-        assets = {asset.name: asset for asset in saved}
+    snapshot = folder.load()
+    unfinished = snapshot.contents is not None and not snapshot.contents.stopped
+    entries = folder.replay()
+    if (first := next(entries, None)) is not None:
+        past = Core(_as_it_was(config, snapshot.configuration), snapshot, _fit_unless_wide)
+        _replay(past, chain([first], entries), folder)
         if past.unreadable:
             folder.distrust_snapshot()
+        snapshot = assemble(past.saved())
         del past
-    for asset in folder.adopted():
-        log.info("%s: adopted, with its state, from another daemon", asset.name)
-        asset.watched = asset.name in assets and assets[asset.name].watched
-        assets[asset.name] = asset
-    if assets:
+        if unfinished:
+            log.warning("The last run ended without a save. Its journal is replayed, as far as it was written")
+    adopted = []
+    for name, asset in folder.adopted():
+        log.info("%s: adopted, with its state, from another daemon", name)
+        asset.place = snapshot.assets[name].place if name in snapshot.assets else Place("removed", None, {})
+        snapshot.assets[name] = asset
+        adopted.append(name)
+    if snapshot.assets:
         log.info("Resuming from %s", folder.path)
-    return Core(config, plant or Plant(), assets, submit)
+    return Core(config, snapshot, submit, adopted)
 
 
-def _as_it_was(config: Config, plant: Plant | None) -> Config:
-    if plant is None:
+def _as_it_was(config: Config, then: Configuration | None) -> Config:
+    if then is None:
         return config
-    prefix = plant.commands.removesuffix("/command/") if plant.commands else config.mqtt.prefix
-    mqtt = replace(config.mqtt, commands=plant.commands is not None, prefix=prefix)
-    return replace(config, mqtt=mqtt, detector=plant.detector, assets=plant.entries)
+    prefix = then.commands.removesuffix("/command/") if then.commands else config.mqtt.prefix
+    mqtt = replace(config.mqtt, commands=then.commands is not None, prefix=prefix)
+    return replace(config, mqtt=mqtt, detector=then.detector, assets=then.entries)
+
+
+def _fit_unless_wide(fit: Callable[[], Any], sensors: int = 0) -> Future[Any]:
+    """A wide asset's rows wait, and its fit runs once the others are being watched again."""
+    future: Future[Any] = Future()
+    if sensors < WIDE:
+        try:
+            future.set_result(fit())
+        except Exception as error:
+            future.set_exception(error)
+    return future
+
+
+def _replay(core: Core, entries: Iterator[Entry], folder: Folder) -> None:
+    """Whatever raises an exception, or keeps ending the process, is set aside, and the rest goes on.
+
+    An entry that the process died in is replayed message by message the next time, to find the one at fault.
+    """
+    aside: list[Entry] = []
+    with Attempts(folder) as attempts:
+        for number, whole in enumerate(entries):
+            parts: list[tuple[int, Entry]] = [(_WHOLE, whole)]
+            if isinstance(whole, Received) and attempts.deaths(number, _WHOLE):
+                pairs = zip(whole.messages, whole.packets, strict=False)
+                parts = list(enumerate(Received([message], [packet]) for message, packet in pairs))
+            for index, entry in parts:
+                if attempts.deaths(number, index) >= _FATAL:
+                    core.bar(entry)
+                    aside.append(entry)
+                else:
+                    attempts.begin(number, index)
+                    core.apply(entry)
+                news = core.take_news()
+                aside += news.failed
+                for result in news.results:
+                    if isinstance(result, Unreadable):  # all else was told at the time
+                        log.error("%s: %s", result.asset, result.text)
+    if aside:
+        name = f"set-aside-{folder.generation}.jsonl"
+        folder.write_at_next_save(name, msgspec.json.Encoder().encode_lines(aside))
+        topics = [message[0][:200] for entry in aside if isinstance(entry, Received) for message in entry.messages]
+        about = f" ({counted(len(topics), 'message')}, on {listed(list(dict.fromkeys(topics)))})" if topics else ""
+        text = "Part of the journal made recovery fail%s. It is set aside as %s, and the rest is in use"
+        log.error(text, about, folder.path / name)
+
+
+class Attempts:
+    """The file `recovery`: the step at which each earlier replay died, and last the step that this one is at.
+
+    It only has to outlast the process, so it is never synced. Replay goes on without it if it cannot be written.
+    """
+
+    def __init__(self, folder: Folder) -> None:
+        self._path, self._generation = folder.path / "recovery", folder.generation
+        data = folder.read(self._path.name) or b""
+        steps = _STEP.iter_unpack(data[: len(data) - len(data) % _STEP.size])
+        self._deaths = Counter(step for step in steps if step[0] == self._generation)
+        self._earlier = b"".join(_STEP.pack(*step) for step in self._deaths.elements())
+        self._file: BinaryIO | None = None
+        folder.remove_at_next_save(self._path.name)
+
+    def __enter__(self) -> "Attempts":
+        with suppress(OSError):
+            self._path.touch(0o600)
+            self._file = self._path.open("r+b", buffering=0)
+            self._file.write(self._earlier)
+            self._file.truncate()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Earlier deaths are kept, since this journal is replayed again unless a snapshot follows."""
+        if self._file:
+            with suppress(OSError), self._file:
+                self._file.truncate(len(self._earlier))
+
+    def deaths(self, entry: int, message: int) -> int:
+        return self._deaths[self._generation, entry, message]
+
+    def begin(self, entry: int, message: int) -> None:
+        if self._file:
+            with suppress(OSError):
+                self._file.seek(len(self._earlier))
+                self._file.write(_STEP.pack(self._generation, entry, message))

@@ -12,12 +12,12 @@ from threadpoolctl import threadpool_limits
 
 from streamer.config import Config
 from streamer.daemon.announcer import Announcer
+from streamer.daemon.checkpointer import QUIET, Checkpointer
 from streamer.daemon.control import ControlServer
 from streamer.daemon.entries import Ordered, Sent
 from streamer.daemon.fits import FitPool
 from streamer.daemon.identity import client_id
 from streamer.daemon.inbox import Delivery, Inbox, Item, Request, Signal
-from streamer.daemon.keeper import QUIET, Keeper
 from streamer.daemon.link import FLUSH_TIMEOUT, Link
 from streamer.daemon.metrics import DaemonCollector
 from streamer.daemon.recovery import recover
@@ -25,7 +25,7 @@ from streamer.daemon.state.folder import Folder
 from streamer.daemon.status import StatusStore
 from streamer.daemon.web import WebServer
 from streamer.errors import UserError
-from streamer.records import Alert, Command
+from streamer.records import Alert, Answer, Command
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ class Daemon:
             stack.enter_context(threadpool_limits(1))  # the matrices are small, and the gateway has other work
             folder = Folder(config.state.dir)
             stack.callback(folder.close)
-            name = client_id(config)
+            name = client_id(config, folder)
             self._inbox, registry = Inbox(), CollectorRegistry()
             self.store = StatusStore(starting=True)
             # Before the recovery, which can take a while, or `status` would find no daemon.
@@ -51,7 +51,7 @@ class Daemon:
             stack.callback(fits.close)
             self._core = core = recover(config, folder, fits.submit)
             self._link = Link(config.mqtt, name, core.filters, core.stale_filters, self._inbox, resuming=core.resuming)
-            self._keeper = Keeper(folder, core, self._link.acknowledge)
+            self._checkpointer = Checkpointer(folder, core, self._link.acknowledge)
             self._announcer = Announcer(config.mqtt.prefix, name, self._link, core, self.store)
             self._heartbeat = time.monotonic()
             registry.register(DaemonCollector(self.store, self._link, self._inbox, folder, self.problem))
@@ -61,9 +61,9 @@ class Daemon:
             self._resources = stack.pop_all()
 
     def run(self) -> None:
-        """Work until `stop`. Raises what ended any of the daemon's threads."""
+        """Work until `stop`. Raises what ended any of the daemon's threads, or NotSaved."""
         with self._resources:
-            self._keeper.save()
+            self._checkpointer.save()
             for alert in self._core.left_over:
                 self._announcer.publish(alert)
             self._announce()
@@ -74,7 +74,7 @@ class Daemon:
             network = self._start("mqtt", self._link.run)
             try:
                 self._consume()
-                self._keeper.sync()
+                self._checkpointer.sync()
             finally:
                 self._link.close()
                 network.join(FLUSH_TIMEOUT + 1)
@@ -95,22 +95,22 @@ class Daemon:
         """Why the daemon cannot do its job, if it cannot."""
         if time.monotonic() - self._heartbeat > _STALLED_AFTER:
             return "scoring has stalled"
-        return self._link.problem or self._keeper.problem or self._announcer.problem
+        return self._link.problem or self._checkpointer.problem or self._announcer.problem
 
     def _consume(self) -> None:
         stopping = False
         while not stopping:
             self._heartbeat = time.monotonic()
-            for item in self._inbox.take(timeout=QUIET if self._keeper.owing else 1.0):
+            for item in self._inbox.take(timeout=QUIET if self._checkpointer.owing else 1.0):
                 stopping |= item is Signal.STOP
                 self._handle(item)
-            self._keeper.sync_if_due()
-            self._keeper.save_if_due()
+            self._checkpointer.sync_if_due()
+            self._checkpointer.save_if_due()
 
     def _handle(self, item: Item) -> None:
         if isinstance(item, Delivery):
-            self._keeper.write(item.received, item.owed)
-            self._keeper.sync_if_due()  # so that the broker sends more meanwhile
+            self._checkpointer.write(item.received, item.owed)
+            self._checkpointer.sync_if_due()  # so that the broker sends more meanwhile
             self._core.apply(item.received)
         elif isinstance(item, Request):
             self._apply_command(item)
@@ -119,25 +119,26 @@ class Daemon:
         elif isinstance(item, BaseException):
             raise item
         else:
-            self._keeper.write(item)
+            self._checkpointer.write(item)
             self._core.apply(item)
         self._announce()
 
     def _apply_command(self, request: Request) -> None:
-        self._keeper.write(entry := Ordered(request.command))
-        self._keeper.sync()
-        try:
-            self._core.apply(entry)
-        except UserError as error:
-            request.done.set_exception(error)
+        self._checkpointer.write(entry := Ordered(request.command))
+        self._checkpointer.sync()
+        self._core.apply(entry)
+        answers = (each for each in self._core.news.results if isinstance(each, Answer))
+        refusal = next((each.refusal for each in answers if each.command is request.command), None)
+        self._announce()
+        if refusal:
+            request.done.set_exception(UserError(refusal))
         else:
-            self._announce()
             request.done.set_result(None)
 
     def _announce(self) -> None:
         news = self._core.take_news()
         if any(isinstance(result, Alert) for result in news.results):
-            self._keeper.sync()
+            self._checkpointer.sync()
         self._announcer.tell(news)
 
     def _save_at_last(self) -> None:
@@ -146,7 +147,7 @@ class Daemon:
             for item in items:
                 if isinstance(item, Sent):
                     self._core.apply(item)
-        self._keeper.save()
+        self._checkpointer.save(stopping=True)
 
     def _start(self, name: str, work: Callable[[], None]) -> threading.Thread:
         def guarded() -> None:

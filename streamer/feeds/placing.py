@@ -82,6 +82,10 @@ class Placer:
             source.tags, source.shares = tags, shares
         return shares
 
+    def clear(self) -> None:
+        """Every tag is placed anew when it next comes."""
+        self._sources, self._remembered = {}, 0
+
     def _find(self, source: Source, tag: str) -> Place:
         place = self.naming.place(source.topic, source.scope, tag)
         if place is None:
@@ -91,8 +95,7 @@ class Placer:
             if (taken := naming.place(source.topic, source.scope, tag)) and taken[0] == asset:
                 self.fitted = True
                 return UNWANTED
-        owner = self._roster.sensors.get(asset, {}).get(sensor, source.scope)
-        if source.scope and not self._entry.tags and owner != source.scope:
+        if source.scope and not self._entry.tags and self._roster.owner(asset, sensor) not in (None, source.scope):
             sensor = f"{source.scope}.{sensor}"
         if not self._roster.settings.get(asset, self._settings).reads(sensor[: MAX_NAME + 1]):
             return UNWANTED
@@ -102,4 +105,4 @@ class Placer:
     def _remember(self, count: int) -> None:
         self._remembered += count
         if self._remembered > 2 * MAX_TAGS:
-            self._sources, self._remembered = {}, 0
+            self.clear()

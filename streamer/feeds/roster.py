@@ -14,6 +14,7 @@ class Roster:
         self.entries: dict[str, Asset] = {}
         self.settings: dict[str, Settings] = {}
         self.sensors: dict[str, dict[str, str]] = {}  # each asset's, with the scope that each came from
+        self.former: dict[str, dict[str, str]] = {}  # the same of forgotten assets, so that names stay as they were
         for entry in config.assets:
             if entry.fixed:
                 self.admit(entry.name, entry)
@@ -31,5 +32,26 @@ class Roster:
                 raise Rejected("limit", f"there are already {MAX_ASSETS} assets")
             self.entries[asset], self.settings[asset] = entry, self._config.settings_of(entry)
             self.sensors[asset] = known
+        # One that returns takes its names back at once, whichever scope is heard first.
+        new = self.former.pop(asset, {}) | new
         known.update(new)
         self._count += len(new)
+
+    def restore(self, entry: Asset, assets: dict[str, dict[str, str]]) -> None:
+        for asset, sensors in assets.items():
+            self.admit(asset, entry)
+            for sensor, scope in sensors.items():
+                self.admit(asset, entry, (sensor,), scope)
+
+    def forget(self, asset: str) -> dict[str, str]:
+        """Gives its sensors, if they came from several scopes."""
+        del self.entries[asset], self.settings[asset]
+        sensors = self.sensors.pop(asset)
+        self._count -= len(sensors)
+        if len(set(sensors.values())) > 1:
+            self.former[asset] = sensors
+        return self.former.get(asset, {})
+
+    def owner(self, asset: str, sensor: str) -> str | None:
+        """The scope that has taken this name."""
+        return self.sensors.get(asset, {}).get(sensor, self.former.get(asset, {}).get(sensor))

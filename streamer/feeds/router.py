@@ -1,13 +1,14 @@
 """A group of MQTT messages in; blocks of readings for each asset out."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
 
 from streamer.config import Asset, Config
-from streamer.feeds.decoding import MAX_PAYLOAD, MAX_TOPIC, MAX_TOPICS, Reason
+from streamer.feeds.blocks import Blocks
+from streamer.feeds.decoding import MAX_PAYLOAD, MAX_TOPIC, MAX_TOPICS, Reason, Rejected
 from streamer.feeds.feed import Feed, Harvest
 from streamer.feeds.formats import decoder_for
 from streamer.feeds.placing import Placer
@@ -32,11 +33,12 @@ class Routed(NamedTuple):
     requests: list[tuple[str, bytes]]  # topics and payloads to publish
 
 
-@dataclass(slots=True)
-class EntryState:
-    decoder: Any = None
-    marks: dict[str, int] = field(default_factory=dict)
-    sensors: dict[str, dict[str, str]] = field(default_factory=dict)
+class EntryState(msgspec.Struct, forbid_unknown_fields=True):
+    """What is saved of one [[assets]] entry."""
+
+    decoder: Any
+    marks: dict[str, int]  # of each topic's last message
+    sensors: dict[str, dict[str, str]]  # each asset's, with their scopes
 
 
 RouterState: TypeAlias = dict[str, EntryState]
@@ -45,22 +47,29 @@ RouterState: TypeAlias = dict[str, EntryState]
 class Router:
     def __init__(self, config: Config, state: Any = None) -> None:
         """`state` is an earlier router's, as it was or as msgspec decoded it. An entry that has changed starts anew."""
-        saved = msgspec.convert(msgspec.to_builtins(state or {}), RouterState)
+        saved = msgspec.to_builtins(state or {})
+        self.unreadable: list[Asset] = []  # entries that start anew because their state cannot be used
         self._roster, self._harvest = Roster(config), Harvest()
         self.rejected = self._harvest.rejected
         # Every asset so far: those with fixed names, and others from their first reading.
         self.settings, self.entries = self._roster.settings, self._roster.entries
+        self.former = self._roster.former
+        self._keyed = {_key(entry): entry for entry in config.assets}
+        self._placers: list[Placer] = []
         self._feeds: list[tuple[list[Pattern], Feed]] = []
         self._routes: dict[str, list[Feed]] = {}
         entries = sorted(config.assets, key=lambda entry: not entry.fixed)
         for place, entry in enumerate(entries):
-            own = saved.get(_key(entry), EntryState())
-            for asset, sensors in own.sensors.items():
-                self._roster.admit(asset, entry)
-                for sensor, scope in sensors.items():
-                    self._roster.admit(asset, entry, (sensor,), scope)
-            decoder = decoder_for(entry, own.decoder)
+            own, decoder = EntryState(None, {}, {}), decoder_for(entry, None)
+            if _key(entry) in saved:
+                try:
+                    own = msgspec.convert(saved[_key(entry)], EntryState)
+                    self._roster.restore(entry, own.sensors)
+                    decoder = decoder_for(entry, own.decoder)
+                except (msgspec.ValidationError, Rejected):
+                    self.unreadable.append(entry)
             placer = Placer(entry, config.settings_of(entry), self._roster, entries[:place])
+            self._placers.append(placer)
             feed = Feed(decoder, placer, self._roster, self._harvest, dict(own.marks))
             self._feeds.append(([Pattern(text) for text in (entry.topic, *decoder.filters)], feed))
         self.filters = subscriptions(pattern.filter for patterns, _ in self._feeds for pattern in patterns)
@@ -68,13 +77,34 @@ class Router:
     @property
     def state(self) -> RouterState:
         """What to save. It shares its parts with the router, so encode it before routing more."""
-        state = {_key(feed.decoder.entry): EntryState(feed.decoder.state, feed.marks) for _, feed in self._feeds}
+        state = {_key(feed.decoder.entry): EntryState(feed.decoder.state, feed.marks, {}) for _, feed in self._feeds}
         for asset, entry in self.entries.items():
             state[_key(entry)].sensors[asset] = self._roster.sensors[asset]
         return state
 
+    def key_of(self, asset: str) -> str:
+        """Of its entry. It stays the same for as long as the entry reads the same topics under the same names."""
+        return _key(self.entries[asset])
+
+    def readmit(self, asset: str, key: str) -> None:
+        """If its entry is still there."""
+        if key in self._keyed:
+            with suppress(Rejected):
+                self._roster.admit(asset, self._keyed[key])
+
+    def forget(self, asset: str) -> dict[str, str]:
+        """Free its place and those of its sensors. Gives what `former` should hold of it."""
+        for placer in self._placers:
+            placer.clear()
+        return self._roster.forget(asset)
+
+    def may_concern(self, topic: str, assets: Collection[str]) -> bool:
+        named = [asset for _, feed in self._feeds for asset in feed.assets(topic)]
+        return not named or any(asset in assets for asset in named)
+
     def route(self, messages: Iterable[Message]) -> Routed:
         harvest, faults = self._harvest, self._harvest.faults
+        harvest.blocks = Blocks()  # an exception may have left readings in the last
         rejections: list[Rejection] = []
         for topic, payload, arrival, retained in messages:
             if len(payload) > MAX_PAYLOAD:  # its length says no more, since the daemon cuts it as it streams by

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from streamer.daemon import Daemon, keeper
+from streamer.daemon import Daemon, checkpointer
 from streamer.errors import UserError
 from tests.support import eventually
 from tests.support.restarts import ROWS, Plant
@@ -49,7 +49,7 @@ def test_events_wait_on_disk_for_the_broker(plant, connect_peer, monkeypatch):
 
 
 def test_a_broker_that_sends_one_message_at_a_time_is_not_kept_waiting(plant, monkeypatch):
-    monkeypatch.setattr(keeper, "_SYNC_EVERY", 0.5)
+    monkeypatch.setattr(checkpointer, "_SYNC_EVERY", 0.5)
     monkeypatch.setattr("streamer.daemon.broker.RECEIVE_MAXIMUM", 1)
     with plant.running():
         plant.send(0, 300)
@@ -64,7 +64,7 @@ def test_state_from_a_newer_release_is_refused_untouched(plant):
     with plant.running():
         plant.send(0, 50)
     snapshot = plant.state / "snapshot"
-    snapshot.write_bytes(snapshot.read_bytes().replace(b"state 1\n", b"state 99\n", 1))
+    snapshot.write_bytes(snapshot.read_bytes().replace(b"state 2\n", b"state 99\n", 1))
     before = {path: path.read_bytes() for path in plant.state.iterdir()}
     with pytest.raises(UserError, match="newer streamer"):
         Daemon(plant.config())
@@ -79,8 +79,9 @@ def flipped(data):
 @pytest.mark.parametrize(
     ("name", "harm", "kept"),
     [
-        ("snapshot", flipped, {"a"}),
-        ("snapshot", lambda data: data[:-100], {"a"}),
+        ("snapshot", flipped, {"a", "b"}),
+        ("snapshot", lambda data: data[:-100], {"a", "b"}),
+        ("snapshot", lambda data: data[: len(data) * 6 // 10], {"a"}),
         ("snapshot", lambda data: data[:40] + data[50:], {"a", "b"}),
         ("snapshot", lambda data: b"", set()),
         ("journal", lambda data: bytes(len(data)), {"a", "b"}),
@@ -158,7 +159,7 @@ def test_a_full_disk_degrades_health_and_alerts_still_go_out(plant, monkeypatch)
     def full(_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr(keeper, "_RETRY", 0.1)
+    monkeypatch.setattr(checkpointer, "_RETRY", 0.1)
     with plant.running(killed=True):
         plant.send(0, 100)
         with monkeypatch.context() as disk:

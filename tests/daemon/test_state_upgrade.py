@@ -5,6 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from streamer.daemon.entries import Ordered, Tick
 from streamer.daemon.recovery import recover
@@ -13,7 +14,8 @@ from streamer.records import Alert, Command, Notice, rfc3339
 from tests.daemon.saved.simulated import ASSETS, BEGINS, CONFIG, END, FAULTY, METHODS, REPAIR, Feed, nanoseconds
 
 SAVED = Path(__file__).parent / "saved" / "format-1-plant"
-SOON, HEALED, LAST = END + 15, REPAIR + 260, REPAIR + 290
+WAYS = ("migrated", "saved again", "without models")
+SOON, HEALED, LAST, LEARNED = END + 15, REPAIR + 260, REPAIR + 290, REPAIR + 1500
 STANDING = {
     **{asset: (f"{asset}-anomaly-1767227910000", "flow") for asset in FAULTY},
     "scanned": ("scanned-anomaly-1767227910100", "flow"),
@@ -25,15 +27,19 @@ HEALTHY = ("steady", "accepted", "provisional", "trained", "armed", "asleep", "f
 
 
 class Upgraded:
-    """The core, started on a copy of the saved folder. With `twice`, it has since saved and started again."""
+    """The core, started on a copy of the saved folder. Unless it is only "migrated", it has since saved and restarted.
 
-    def __init__(self, path, *, twice):
+    "without models" shows what a release with another detector will make of the folder.
+    """
+
+    def __init__(self, path, way):
         shutil.copytree(SAVED, path)
         self.events, self.notices, self.statuses = defaultdict(list), [], {}
-        for _ in range(1 + twice):
+        for _ in range(1 if way == "migrated" else 2):
             folder = Folder(path)
             self.core = recover(CONFIG, folder, None)
-            folder.save(*self.core.saved())
+            left_out = "model" if way == "without models" else None
+            folder.save(replace(each, body=None) if each.name == left_out else each for each in self.core.saved())
             folder.close()
         self.feed, self.second = Feed(END), END
         self.apply(Tick(nanoseconds(END), resumed=True, connected=True))
@@ -65,9 +71,9 @@ class Upgraded:
         return [(e.event, e.kind) for at, e in self.events[asset] if start <= at < end and e.event != "updated"]
 
 
-@pytest.fixture(scope="module", params=[False, True], ids=["migrated", "saved again"])
+@pytest.fixture(scope="module", params=WAYS)
 def plant(request, tmp_path_factory):
-    plant = Upgraded(tmp_path_factory.mktemp("upgrade") / "state", twice=request.param)
+    plant = Upgraded(tmp_path_factory.mktemp("upgrade") / "state", request.param)
     plant.command("undone", "undo")
     plant.command("relearned", "undo")
     for until in (SOON, END + 79, END + 85, REPAIR, HEALED):
@@ -75,6 +81,7 @@ def plant(request, tmp_path_factory):
     plant.feed.changes = {asset: {"flow": -4, "pressure": 0.4} for asset in HEALTHY}
     plant.feed.changes |= {asset: {"current": 60} for asset in METHODS}
     plant.run(LAST)
+    plant.run(LEARNED, ["accepting", "recalibrated"])
     return plant
 
 
@@ -111,13 +118,13 @@ def test_a_shared_silence_stays_one_alert(plant):
     assert plant.statuses[HEALED]["silent2"].state == "scoring"
 
 
-@pytest.mark.parametrize("twice", [False, True])
-def test_a_drift_alert_stands_until_the_repair(tmp_path, twice):
-    plant = Upgraded(tmp_path / "state", twice=twice)
+@pytest.mark.parametrize("way", WAYS)
+def test_a_drift_alert_stands_until_the_repair(tmp_path, way):
+    plant = Upgraded(tmp_path / "state", way)
     plant.run(REPAIR + 500, ["drifted"])
     assert [alert.id for alert in plant.statuses[REPAIR + 500]["drifted"].alerts] == ["drifted-drift-1767227524000"]
-    plant.run(4900, ["drifted"])
-    assert plant.statuses[4900]["drifted"].alerts == ()
+    plant.run(6500, ["drifted"])
+    assert plant.statuses[6500]["drifted"].alerts == ()
 
 
 def test_acknowledgements_hold(plant):
@@ -135,8 +142,9 @@ def test_undo_takes_a_relearn_back(plant):
 
 @pytest.mark.parametrize("asset", ["accepting", "recalibrated"])
 def test_what_an_operator_had_it_learn_is_learned(plant, asset):
-    status = plant.statuses[HEALED][asset]
-    assert (status.state, status.alerts) == ("scoring", ()) and ("raised", "anomaly") not in plant.story(asset)
+    status = plant.statuses[LEARNED][asset]
+    assert (status.state, status.reason, status.alerts) == ("scoring", None, ())
+    assert ("raised", "anomaly") not in plant.story(asset, end=LEARNED)
 
 
 def test_the_shelf_holds(plant):
@@ -166,8 +174,10 @@ def test_a_forgotten_asset_sleeps_until_its_readings_return(plant):
 
 
 def test_unsent_events_are_still_to_send(plant):
-    assert [(event.id, event.event) for event in plant.core.left_over] == [(STANDING["unsent"][0], "raised")]
+    """An adopted asset's alert is sent again, as the daemon that it left has cleared it."""
+    events = [(event.id, event.event) for event in plant.core.left_over]
+    assert events == [(STANDING["unsent"][0], "raised"), (STANDING["moved"][0], "updated")]
 
 
 def test_nothing_is_reported_lost(plant):
-    assert [text for text in plant.notices if "operator's command" not in text] == []
+    assert [text for text in plant.notices if "operator's command" not in text] == ["its shelf has expired"]

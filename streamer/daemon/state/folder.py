@@ -1,11 +1,14 @@
 """The files of the state folder, which one daemon holds at a time."""
 
+import errno
 import logging
 import os
 import shutil
+import tempfile
 import time
+import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, TypeVar
@@ -14,92 +17,140 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from streamer.daemon.entries import Entry
-from streamer.daemon.state.frames import HEADING, Reader, framed, refuse_newer
-from streamer.daemon.state.saved import Plant, SavedAsset, decode_record, encode
+from streamer.daemon.state import format1
+from streamer.daemon.state.frames import HEADING, VERSION, Reader, framed, version_of
+from streamer.daemon.state.saved import UNREADABLE, Contents, SavedAsset, Section, Snapshot, assemble, encode, section
 from streamer.errors import UserError
+from streamer.records import SECOND, rfc3339
 
 log = logging.getLogger(__name__)
 
-_decode_entry = msgspec.msgpack.Decoder(int | Entry).decode  # the first is the journal's generation
 _Record = TypeVar("_Record")
+_decode_section = msgspec.msgpack.Decoder(Section).decode
+_decode_entry = msgspec.msgpack.Decoder(int | Entry).decode  # the first is the journal's generation
 
 
 class Folder:
-    """Methods that write raise OSError."""
+    """It opens even if it cannot be written. Methods that write raise OSError, and those that read UserError."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._snapshot, self._journal_path = path / "snapshot", path / "journal"
         self._lock = FileLock(path / "lock", blocking=False, mode=0o600, thread_local=False)
         self._journal: BinaryIO | None = None
-        self._damaged: set[Path] = set()
+        self._damaged: dict[Path, bool] = {}  # and whether that has been said
+        self._pending: dict[Path, bytes] = {}
         self._spent: list[Path] = []
-        self._generation = 0
+        self._stopped = False  # whether the snapshot was a run's last
+        self.generation = 0
         self.snapshot_size = self.journal_size = self.written = 0
-        try:
-            for file in filter(Path.exists, (self._snapshot, self._journal_path)):
-                refuse_newer(file)
-            path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._lock.acquire()
-        except Timeout:
-            raise UserError(f"Another streamer is using {path}. Stop it, or choose another [state] dir.") from None
-        except OSError as error:
-            cause = f"cannot use {error.filename or path}: {error.strerror}"
-            raise UserError(f"[state] dir: {cause}. Choose a folder that this user can write.") from None
+        # A folder that cannot be written cannot hold the mark that says so.
+        elsewhere = f"streamer-unsaved-{zlib.crc32(os.fsencode(path.absolute())):08x}"
+        self._marks = [path / "unsaved"]
+        with suppress(OSError):
+            self._marks.append(Path(tempfile.gettempdir(), elsewhere))
+        with self._reading():
+            self._outdated = [file for file in self._files() if version_of(file) not in (VERSION, None)]
+            try:
+                path.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self._lock.acquire()
+            except Timeout:
+                raise UserError(f"Another streamer is using {path}. Stop it, or choose another [state] dir.") from None
+            except OSError as error:
+                if not (path.is_dir() or error.errno in (errno.EROFS, errno.ENOSPC)):
+                    raise
 
     def close(self) -> None:
-        self.close_journal()
+        self._close_journal()
         self._lock.release()
 
-    def load(self) -> tuple[Plant | None, dict[str, SavedAsset]]:
-        plant, assets = None, {}
-        for record in self._read(self._snapshot, decode_record):
-            if isinstance(record, Plant):
-                plant, self._generation = record, record.generation
-            else:
-                assets[record.name] = record
-        if self._snapshot.exists() and (plant is None or plant.assets != len(assets)):
-            self._damaged.add(self._snapshot)
-        return plant, assets
+    def read(self, name: str) -> bytes | None:
+        with self._reading():
+            return (self.path / name).read_bytes() if (self.path / name).exists() else None
+
+    def write_at_next_save(self, name: str, data: bytes) -> None:
+        self._pending[self.path / name] = data
+
+    def remove_at_next_save(self, name: str) -> None:
+        self._spent.append(self.path / name)
+
+    def load(self) -> Snapshot:
+        for mark in self._marks:
+            with suppress(OSError):
+                since = rfc3339(mark.lstat().st_mtime_ns // SECOND * SECOND)
+                log.error("The last run could not save from %s on. What it scored and was told since is lost", since)
+                break
+        if self._snapshot not in self._files():
+            return Snapshot()
+        snapshot = assemble(self._sections(self._snapshot))
+        if snapshot.contents:
+            self.generation, self._stopped = snapshot.contents.generation, snapshot.contents.stopped
+        for loss in snapshot.losses:
+            log.error("%s: %s", self._snapshot, loss)
+            self.distrust_snapshot()
+        return snapshot
 
     def replay(self) -> Iterator[Entry]:
-        """The log since the snapshot."""
-        for entry in self._read(self._journal_path, _decode_entry):
+        """The log since the snapshot. `generation` is the journal's by the time that the first entry comes."""
+        if self._journal_path not in self._files() or not self._journal_path.stat().st_size:
+            self._check_order(-1)
+            return
+        for entry in self._records(self._journal_path, _decode_entry, format1.entry):
             if not isinstance(entry, int):
                 yield entry
-            elif entry < self._generation:
-                return  # the daemon ended between writing a snapshot and starting its journal
-            else:
-                self._generation = entry
+                continue
+            self._check_order(entry)
+            if entry < self.generation:
+                return  # the snapshot holds all of it
+            self.generation = entry
 
-    def adopted(self) -> Iterator[SavedAsset]:
+    def adopted(self) -> Iterator[tuple[str, SavedAsset]]:
         """For each copy of another daemon's snapshot named ASSET.adopt, that asset. The next `save` removes them."""
         for path in sorted(self.path.glob("*.adopt")):
-            refuse_newer(path)
-            records = (record for record in self._read(path, decode_record) if isinstance(record, SavedAsset))
-            if (asset := next((record for record in records if record.name == path.stem), None)) is None:
+            asset = assemble(self._sections(path, only=path.stem)).assets.get(path.stem)
+            if asset is None:
                 raise UserError(f"{path} holds no asset {path.stem!r}. Copy a snapshot that does, or delete it.")
-            self._damaged.discard(path)
-            self._spent.append(path)
-            yield asset
+            self._damaged.pop(path, None)
+            self.remove_at_next_save(path.name)
+            yield path.stem, asset
+
+    def distrust(self, name: str, consequence: str) -> None:
+        """Say that a file is damaged. A copy is kept before it is replaced."""
+        log.error("%s is damaged. %s", self.path / name, consequence)
+        self._damaged[self.path / name] = True
 
     def distrust_snapshot(self) -> None:
-        """Something in it cannot be read after all, so keep it from being overwritten."""
-        self._damaged.add(self._snapshot)
+        """Something in it cannot be read after all."""
+        self._damaged.setdefault(self._snapshot, False)
 
-    def save(self, plant: Plant, assets: Iterable[SavedAsset]) -> None:
-        """Write a snapshot and start an empty journal. A failure leaves no journal to append to."""
-        self.close_journal()
-        for path in list(self._damaged):
-            set_aside(path, "What could be read of it is in use")
-            self._damaged.remove(path)
-        plant.generation = self._generation + 1
-        self.snapshot_size = self._replace(self._snapshot, map(encode, chain([plant], assets)))
-        self._generation += 1
+    def save(self, sections: Iterable[Section], *, stopping: bool = False) -> bool:
+        """Write a snapshot and start an empty journal. False where some section could not be encoded."""
+        self._close_journal()
+        self._hold()
+        self._keep_copies()
+        for path, data in list(self._pending.items()):
+            self._replace(path, [data])
+            del self._pending[path]
+        if not self._journal_path.exists():  # so that a snapshot without one is always a loss
+            self._start_journal()
+        whole = True
+
+        def frames() -> Iterator[bytes]:
+            nonlocal whole
+            for each in chain([section(None, "contents", Contents(self.generation + 1, stopping))], sections):
+                whole &= each.body != UNREADABLE
+                yield framed(encode(each))
+
+        self.snapshot_size = self._replace(self._snapshot, chain([HEADING], frames()))
+        self.generation += 1
         while self._spent:
             self._spent.pop().unlink(missing_ok=True)
-        self.journal_size = self._replace(self._journal_path, [encode(self._generation)])
+        self._start_journal()
         self._journal = self._journal_path.open("ab")
+        for mark in self._marks:
+            with suppress(OSError):
+                mark.rmdir()
+        return whole
 
     def append(self, entry: Entry) -> None:
         """It outlasts the process at once, and the power once `sync` has returned."""
@@ -112,31 +163,102 @@ class Folder:
         if self._journal:
             os.fsync(self._journal.fileno())
 
-    def close_journal(self) -> None:
-        """Nothing is appended until the next `save`."""
+    def give_up(self) -> None:
+        """The journal may now have a hole, so nothing is appended until a `save`. The next start is told."""
+        self._close_journal()
+        for mark in self._marks:
+            with suppress(OSError):
+                mark.mkdir(mode=0o700, exist_ok=True)  # unlike a file, it is never written through another's link
+                return
+
+    def _start_journal(self) -> None:
+        self.journal_size = self._replace(self._journal_path, [HEADING, framed(encode(self.generation))])
+
+    def _close_journal(self) -> None:
         journal, self._journal = self._journal, None
         if journal:
             with suppress(OSError):
                 journal.close()
 
-    def _read(self, path: Path, decode: Callable[[bytes], _Record]) -> Iterator[_Record]:
-        if not path.exists():
-            return
-        with path.open("rb") as file:
-            reader = Reader(file)
-            for record in reader:
-                try:
-                    yield decode(record)
-                except msgspec.DecodeError:
-                    self._damaged.add(path)
-            if reader.damaged or (reader.torn and path == self._snapshot):
-                self._damaged.add(path)
+    def _hold(self) -> None:
+        """The lock could not be taken at the start if the folder could not be written then."""
+        if not self._lock.is_locked:
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            try:
+                self._lock.acquire()
+            except Timeout:
+                raise OSError(errno.EBUSY, "another streamer is using the folder") from None
 
-    def _replace(self, path: Path, records: Iterable[bytes]) -> int:
+    def _keep_copies(self) -> None:
+        """The originals stay until they are replaced, in case the daemon ends first."""
+        while self._outdated:
+            path = self._outdated.pop()
+            with suppress(OSError):  # a second name takes no space, and is only needed to go back a release
+                path.with_suffix(".format-1").hardlink_to(path)
+        for path, said in list(self._damaged.items()):
+            if path.exists():
+                copy = path.with_name(f"{path.name}.damaged-{time.time_ns() // 1_000_000}")
+                try:
+                    shutil.copy(path, copy)
+                except OSError:
+                    copy.unlink(missing_ok=True)
+                    raise
+                if not said:
+                    log.error("%s is damaged. What could be read of it is in use", path)
+                log.warning("A copy of %s is kept as %s", path.name, copy.name)
+            del self._damaged[path]
+
+    def _check_order(self, journal: int) -> None:
+        """A journal is one generation behind where the daemon ended just after writing a snapshot."""
+        if journal > self.generation and self._snapshot not in self._damaged:
+            cause = "is older than the journal" if self.generation else "is missing"
+            lost = "between the two" if self.generation else "before the journal"
+        elif journal < self.generation - 1 and not self._stopped:
+            cause, lost = "has an older journal beside it" if journal >= 0 else "has no journal beside it", "since"
+        else:
+            return
+        text = "%s %s, so the rows, alerts and commands from %s are lost. To restore a backup, use both of its files"
+        log.error(text, self._snapshot, cause, lost)
+
+    def _files(self) -> list[Path]:
+        return [path for path in (self._snapshot, self._journal_path) if path.exists()]
+
+    def _sections(self, path: Path, only: str | None = None) -> Iterator[Section]:
+        found = self._records(path, lambda data: [_decode_section(data)], lambda data: format1.sections(data, only))
+        return (each for each in chain.from_iterable(found) if only in (None, each.asset))
+
+    def _records(
+        self, path: Path, decode: Callable[[bytes], _Record], migrate: Callable[[bytes], _Record]
+    ) -> Iterator[_Record]:
+        with self._reading(), path.open("rb") as file:
+            version, reader = version_of(path), Reader(file)
+            ways = {VERSION: [decode], 1: [migrate]}.get(version or 0, [decode, migrate])
+            for record in reader:
+                for way in ways:
+                    try:
+                        found = way(record)
+                    except Exception:  # a sound checksum does not make a sound record
+                        continue
+                    yield found
+                    break
+                else:
+                    self._damaged.setdefault(path, False)
+            if reader.damaged or (path != self._journal_path if reader.torn else version is None):
+                self._damaged.setdefault(path, False)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            cause = f"cannot use {error.filename or self.path}: {error.strerror}"
+            raise UserError(f"[state] dir: {cause}. Choose a folder that this user can read and write.") from None
+
+    def _replace(self, path: Path, parts: Iterable[bytes]) -> int:
         draft = path.with_suffix(".new")
         try:
             with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                size = file.write(HEADING) + sum(file.write(framed(record)) for record in records)
+                size = sum(map(file.write, parts))
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(path)
@@ -150,14 +272,3 @@ class Folder:
                 os.close(folder)
         self.written += size
         return size
-
-
-def set_aside(path: Path, consequence: str) -> None:
-    """Keep a copy of a damaged file. The original stays until it is replaced, in case the daemon ends first."""
-    copy = path.with_name(f"{path.name}.damaged-{time.time_ns() // 1_000_000}")
-    try:
-        shutil.copy(path, copy)
-    except OSError:
-        copy.unlink(missing_ok=True)
-        raise
-    log.error("%s is damaged, and has been set aside as %s. %s", path, copy.name, consequence)

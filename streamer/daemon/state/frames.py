@@ -10,7 +10,7 @@ from zlib import crc32
 
 from streamer.errors import UserError
 
-VERSION = 1
+VERSION = 2
 HEADING = b"streamer state %d\n" % VERSION
 _MARK = b"\xf5rec"  # where to pick up again after damage
 _HEAD = struct.Struct("<4sQI")  # the mark, and the record's length and checksum
@@ -20,7 +20,8 @@ def framed(record: bytes) -> bytes:
     return _HEAD.pack(_MARK, len(record), crc32(record)) + record
 
 
-def refuse_newer(path: Path) -> None:
+def version_of(path: Path) -> int | None:
+    """None where the first line is damaged. Raises UserError for a version that is yet to come."""
     with path.open("rb") as file:
         found = re.match(rb"streamer state (\d+)\n", file.readline(40))
     if found and int(found[1]) > VERSION:
@@ -28,6 +29,7 @@ def refuse_newer(path: Path) -> None:
             f"{path} was written by a newer streamer, in format {int(found[1])}, and this one reads up to {VERSION}. "
             "It is untouched. Install the newer release, or choose another [state] dir."
         )
+    return int(found[1]) if found else None
 
 
 class Reader:
@@ -43,7 +45,6 @@ class Reader:
             self.torn = True
             return
         with mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            self.damaged = data[: len(HEADING)] != HEADING
             start = len(HEADING)
             while 0 <= start < len(data):
                 body = start + _HEAD.size

@@ -70,7 +70,7 @@ def _healthy(asset):
 
 
 def readings(asset, second):
-    values = dict(zip(SENSORS, _healthy(asset)[second].round(4).tolist(), strict=True))
+    values = dict(zip(SENSORS, _healthy(asset)[second % 5000].round(4).tolist(), strict=True))
     troubled = SNAPSHOT - 90 <= second < REPAIR
     if troubled and asset in FAULTY:
         values["flow"] -= 25

@@ -18,7 +18,11 @@ _SNAPSHOT_EVERY, _RETRY = 3600.0, 10.0
 _LEAST_JOURNAL = 32 << 20
 
 
-class Keeper:
+class NotSaved(Exception):
+    """The daemon has stopped, and its state is not all on the disk."""
+
+
+class Checkpointer:
     """If the disk fails, the daemon goes on without it, and says so."""
 
     def __init__(self, folder: Folder, core: Core, acknowledge: Callable[[int], None]) -> None:
@@ -37,7 +41,7 @@ class Keeper:
     def write(self, entry: Entry, owed: int | None = None) -> None:
         try:
             self._folder.append(entry)
-        except OSError as error:
+        except Exception as error:
             self._fail(error)
         if owed is not None:
             self._owed, self._delivered = owed, time.monotonic()
@@ -76,24 +80,29 @@ class Keeper:
         if long or time.monotonic() - self._saved > (_RETRY if self.problem else _SNAPSHOT_EVERY):
             self.save()
 
-    def save(self) -> None:
+    def save(self, *, stopping: bool = False) -> None:
+        """Raises NotSaved where it is `stopping`, and so cannot try again."""
         self.sync()
         if self._core.unreadable:
             self._core.unreadable = False
             self._folder.distrust_snapshot()
+        whole = False
         try:
-            self._folder.save(*self._core.saved())
-        except OSError as error:
+            whole = self._folder.save(self._core.saved(), stopping=stopping)
+        except Exception as error:
             self._fail(error)
         else:
             if self.problem:
                 log.info("State is being saved again")
             self.problem = None
         self._saved = time.monotonic()
+        if stopping and not whole:
+            raise NotSaved(f"The last save to {self._folder.path} failed, so part of this run may be lost")
 
-    def _fail(self, error: OSError) -> None:
-        self._folder.close_journal()  # it may now have a hole
+    def _fail(self, error: Exception) -> None:
+        self._folder.give_up()
         if self.problem is None:
             self._saved = time.monotonic()
-            log.error("Cannot save to %s: %s. Scoring goes on, but a restart would lose it", self._folder.path, error)
-        self.problem = f"cannot save state: {error.strerror}"
+            text = "Cannot save to %s: %.200s. Scoring goes on, but a restart would lose it"
+            log.error(text, self._folder.path, error, exc_info=not isinstance(error, OSError))
+        self.problem = f"cannot save state: {error.strerror if isinstance(error, OSError) else 'an internal error'}"
