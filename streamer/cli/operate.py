@@ -113,10 +113,14 @@ _UNDO = "`streamer undo` takes this back."
 
 
 def _give(config: Path, asset: str, command: dict[str, str]) -> tuple[Asset, Asset]:
-    """The asset's status before and after the command."""
+    """The asset's status before and after the command. One that has to wait ends the run here."""
     answer = _ask(config, asset, command)
     if answer["problem"]:
         click.echo(printable(f"Warning: the daemon has a problem: {answer['problem']}"), err=True)
+    if answer.get("queued"):
+        later = "It applies when the fit that is under way ends. If it cannot apply then, the daemon's log says why."
+        _say(f"{asset}: {command['action']} is saved, and waits. {later}")
+        click.get_current_context().exit()
     return answer["before"], answer["after"]
 
 

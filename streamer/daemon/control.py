@@ -8,7 +8,7 @@ import secrets
 import socket
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from pathlib import Path
 from socketserver import BaseRequestHandler
@@ -27,6 +27,7 @@ from streamer.records import Command, Status
 log = logging.getLogger(__name__)
 
 _ASK_WITHIN = 2.0
+_FIT_WITHIN = 1.0  # most fits are over by then, and the operator hears the outcome
 
 
 class _Request(msgspec.Struct):
@@ -87,8 +88,6 @@ class ControlServer(BoundedServer):
             answer = {"refused": str(error)}
         except (ValueError, RecursionError) as error:
             answer = {"refused": f"That is no command: {error}"}
-        except TimeoutError:
-            answer = {"failed": "The daemon is busy. The command waits its turn; check `streamer status` later."}
         connection.settimeout(ANSWER_WITHIN)
         connection.sendall(msgspec.json.encode(answer))
 
@@ -105,7 +104,13 @@ class ControlServer(BoundedServer):
         if before.asset not in store.assets:
             raise UserError(f"{before.asset} is not watched yet: {before.reason}")
         command = parse_command(before.asset, msgspec.json.encode(request.command), time.time_ns())
-        self._apply_command(command).result(ANSWER_WITHIN)
+        done, deadline = self._apply_command(command), time.monotonic() + ANSWER_WITHIN
+        while not wait([done], _FIT_WITHIN).done:
+            if done.running():
+                return {"problem": self._problem(), "queued": True}
+            if time.monotonic() > deadline:
+                return {"failed": "The daemon is busy. The command waits its turn; check `streamer status` later."}
+        done.result()
         return {"problem": self._problem(), "before": before, "after": store.assets.get(before.asset)}
 
 

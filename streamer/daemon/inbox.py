@@ -1,5 +1,6 @@
 """What the other threads hand to the core, in order."""
 
+from collections import deque
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
@@ -30,7 +31,7 @@ class Delivery:
 @dataclass(slots=True)
 class Request:
     command: Command
-    done: Future[None]
+    done: Future[None]  # running once the command is saved and waits for its asset's fit
 
 
 Item: TypeAlias = Delivery | Tick | Sent | Request | Signal | BaseException  # an exception ended another thread
@@ -41,6 +42,7 @@ class Inbox:
 
     def __init__(self) -> None:
         self._queue: SimpleQueue[Item] = SimpleQueue()
+        self._held: deque[Item] = deque()
         self._bytes_in = 0  # each count has one writer, so neither needs a lock
         self._bytes_out = 0
 
@@ -58,14 +60,17 @@ class Inbox:
             self._bytes_in += item.size
         self._queue.put(item)
 
-    def take(self, timeout: float) -> list[Item]:
-        """What has arrived, in order, with neighbouring deliveries joined."""
+    def take(self, timeout: float, *, hold: bool = False) -> list[Item]:
+        """What has arrived, in order, with neighbouring deliveries joined. `hold` keeps back deliveries and ticks."""
         items: list[Item] = []
         count = 0
         with suppress(Empty):
-            while count < MAX_GROUP and not (items and self._queue.empty()):
-                item = self._queue.get(timeout=timeout)
+            while count < MAX_GROUP:
+                item = self._held.popleft() if self._held and not hold else self._queue.get(not count, timeout)
                 count += 1
+                if hold and isinstance(item, Delivery | Tick):
+                    self._held.append(item)
+                    continue
                 if isinstance(item, Delivery):
                     self._bytes_out += item.size
                     count += len(item.received.messages)

@@ -42,6 +42,7 @@ class Daemon:
             stack.callback(folder.close)
             name = client_id(config, folder)
             self._inbox, registry = Inbox(), CollectorRegistry()
+            self._requests: dict[int, Request] = {}  # not yet answered, by their command's identity
             self.store = StatusStore(starting=True)
             # Before the recovery, which can take a while, or `status` would find no daemon.
             control = stack.enter_context(ControlServer(folder.path, self.store, self.command, self.problem))
@@ -86,7 +87,7 @@ class Daemon:
         self._inbox.put(Signal.STOP)
 
     def command(self, command: Command) -> Future[None]:
-        """Done once the command is saved and shows in `store`. It fails with UserError where it cannot apply."""
+        """Running while the command waits for a fit, and done once it shows in `store`, or fails with UserError."""
         request = Request(command, Future())
         self._inbox.put(request)
         return request.done
@@ -95,13 +96,15 @@ class Daemon:
         """Why the daemon cannot do its job, if it cannot."""
         if time.monotonic() - self._heartbeat > _STALLED_AFTER:
             return "scoring has stalled"
+        if self._core.monitor.crowded:
+            return "too many rows wait for fits; the broker must hold new messages until one ends"
         return self._link.problem or self._checkpointer.problem or self._announcer.problem
 
     def _consume(self) -> None:
         stopping = False
         while not stopping:
             self._heartbeat = time.monotonic()
-            for item in self._inbox.take(timeout=QUIET if self._checkpointer.owing else 1.0):
+            for item in self._inbox.take(QUIET if self._checkpointer.owing else 1.0, hold=self._core.monitor.crowded):
                 stopping |= item is Signal.STOP
                 self._handle(item)
             self._checkpointer.sync_if_due()
@@ -127,19 +130,22 @@ class Daemon:
         self._checkpointer.write(entry := Ordered(request.command))
         self._checkpointer.sync()
         self._core.apply(entry)
-        answers = (each for each in self._core.news.results if isinstance(each, Answer))
-        refusal = next((each.refusal for each in answers if each.command is request.command), None)
+        self._requests[id(request.command)] = request
         self._announce()
-        if refusal:
-            request.done.set_exception(UserError(refusal))
-        else:
-            request.done.set_result(None)
+        if not request.done.done():
+            request.done.set_running_or_notify_cancel()
 
     def _announce(self) -> None:
         news = self._core.take_news()
         if any(isinstance(result, Alert) for result in news.results):
             self._checkpointer.sync()
         self._announcer.tell(news)
+        for result in news.results if self._requests else ():
+            if isinstance(result, Answer) and (request := self._requests.pop(id(result.command), None)):
+                if result.refusal:
+                    request.done.set_exception(UserError(result.refusal))
+                else:
+                    request.done.set_result(None)
 
     def _save_at_last(self) -> None:
         """Messages that came after the stop were not acknowledged, so the broker keeps them."""

@@ -14,11 +14,26 @@ from prometheus_client import CollectorRegistry
 from streamer.daemon import fits
 from streamer.daemon.fits import WIDE, FitPool
 from streamer.detect.jobs import Job
+from streamer.records import Command
 from streamer.settings import METHODS, Recipe
 from tests.support import PATIENCE, eventually
-from tests.support.plant import pump_rows
+from tests.support.daemon import streamer
+from tests.support.plant import START, pump_rows
+from tests.support.threaded import DaemonThread
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+
+# For the daemon and its children: a wide fit holds the interpreter's lock for good, as scipy's SVD does for a minute.
+STUCK = """
+import ctypes, os, pathlib
+from streamer.detect.jobs import Job
+def run(job, usual=Job.run):
+    if job.parts[0].shape[1] > 4:
+        pathlib.Path(__file__).with_name(f"stuck-{os.getpid()}").touch()
+        ctypes.PyDLL(None).sleep(600)
+    return usual(job)
+Job.run = run
+"""
 
 
 @pytest.fixture
@@ -32,6 +47,52 @@ def alive(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
     except OSError:
         return False
+
+
+def test_wide_fits_hold_up_neither_other_assets_nor_a_stop(mosquitto, start_daemon, connect_peer, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(STUCK)
+    path = os.pathsep.join([str(tmp_path), *sys.path])
+    daemon = start_daemon(mosquitto.url, env={"PYTHONPATH": path}).subscribed()
+    peer = connect_peer(mosquitto, "streamer/#")
+    values = np.random.default_rng(0).normal(size=(210, WIDE)).round(3).tolist()
+    rows = [{"ts": START + 1000 * n} | {f"s{m}": value for m, value in enumerate(row)} for n, row in enumerate(values)]
+    for asset in ("wide1", "wide2"):
+        peer.publish(f"plant/{asset}", *rows)
+    child = int(eventually(lambda: next(tmp_path.glob("stuck-*"), None)).name.removeprefix("stuck-"))
+
+    peer.publish("plant/pump7", *pump_rows(900, fault=range(850, 900)))
+    peer.expect("streamer/alerts/pump7", event="raised")
+    assert daemon.metric("streamer_refits_total", asset="pump7") > 1
+    assert "relearn is saved, and waits" in streamer("relearn", "wide2", "--config", daemon.config)
+    daemon.process.terminate()
+    assert daemon.process.wait(PATIENCE) == 0
+    eventually(lambda: not alive(child))
+    assert "fit failed" not in daemon.log
+
+    daemon = start_daemon(mosquitto.url)
+    daemon.reaches("streamer_rows_total", 210, asset="wide1")
+    daemon.logged("wide2: relearn, by an operator's command")
+
+
+def test_messages_wait_while_too_many_rows_do_and_commands_are_answered(mosquitto, connect_peer, tmp_path, monkeypatch):
+    release, run = threading.Event(), Job.run
+    monkeypatch.setattr(Job, "run", lambda job: release.wait(PATIENCE) and run(job))
+    monkeypatch.setattr("streamer.monitor.monitor._CROWDED", 10)
+    peer, rows = connect_peer(mosquitto), pump_rows(400)
+    with DaemonThread(tmp_path / "state", mosquitto.url) as daemon:
+        daemon.healthy()
+        try:
+            peer.publish("plant/pump7", *rows[:250])
+            daemon.unhealthy("too many rows wait for fits")
+            peer.publish("plant/pump7", *rows[250:])
+            undone = daemon.daemon.command(Command("pump7", "undo"))
+            eventually(undone.running)
+            assert daemon.store.messages <= 250
+        finally:
+            release.set()
+        assert "no accept or relearn" in str(undone.exception(PATIENCE))
+        daemon.has_rows("pump7", 400)
+        daemon.healthy()
 
 
 def test_slow_narrow_fits_are_overtaken(pool):
