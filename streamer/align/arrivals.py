@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from streamer.align.record import ArrivalsRecord
 from streamer.align.rows import FAR, LEAP
 from streamer.records import DAY, SECOND
 
@@ -10,7 +11,7 @@ _SKEW_AFTER = 30 * SECOND
 _OLDEST_BACKFILL = 30 * DAY  # a feed that starts further back is a recording, or has a wrong clock
 
 
-@dataclass
+@dataclass(slots=True)
 class ArrivalStats:
     heard: int = 0  # the arrival of the newest reading; always 0 in a file
     counted_from: int = 0  # as `heard`, but time spent disconnected is no silence
@@ -35,6 +36,11 @@ class ArrivalStats:
                 self.skew = arrival - time
             self.anchor = arrival, arrival - time
 
+    def tick(self, now: int) -> None:
+        """Quiet is counted from the first tick, and anew if our clock has stepped back."""
+        if not 0 < self.counted_from <= now:
+            self.counted_from = now
+
     def excuse(self, now: int) -> None:
         """The quiet until now is no silence, and the gap says nothing about the feed."""
         self.counted_from, self.resting = now, True
@@ -42,3 +48,17 @@ class ArrivalStats:
     def late_before(self) -> float:
         """Rows older than this were made from backfill."""
         return self.heard - self.skew - LEAP - 3 * self.longest if self.heard else float("-inf")
+
+    def save(self) -> ArrivalsRecord:
+        return ArrivalsRecord(
+            heard=self.heard,
+            counted_from=self.counted_from,
+            longest=self.longest,
+            resting=self.resting,
+            skew=self.skew,
+            anchor=self.anchor,
+        )
+
+    @classmethod
+    def restore(cls, record: ArrivalsRecord) -> "ArrivalStats":
+        return cls(record.heard, record.counted_from, record.longest, record.resting, record.skew, record.anchor)

@@ -7,10 +7,11 @@ from statistics import median_low
 from typing import TypeAlias
 
 from streamer.align.rows import FAR, LEAP
-from streamer.records import SECOND
+from streamer.records import DAY, SECOND
 
 Reading: TypeAlias = tuple[int, int, float, int]  # column, time, value, arrival
 
+LONGEST_PERIOD = 365 * DAY
 FEWEST = 4  # readings of the busiest sensor
 _ENOUGH, _MOST = 20, 200
 _SPAN = 10 * SECOND  # for slower tags to show up
@@ -40,6 +41,13 @@ class Survey:
     readings: list[Reading] = field(default_factory=list)
     times: dict[int, list[int]] = field(default_factory=dict)  # by column, without repeats
     most: int = 0
+
+    @classmethod
+    def of(cls, readings: list[Reading]) -> "Survey":
+        survey = cls()
+        for reading in readings:
+            survey.add(reading)
+        return survey
 
     def add(self, reading: Reading) -> bool:
         """Whether there is now enough to tell."""
@@ -73,6 +81,7 @@ class Survey:
         if unstamped and 2 * sorted(map(len, busy), reverse=True)[quartile] > self.most:
             return Layout(leader=self._leader())
         period = int(float(f"{sorted(_interval(sorted(times)) for times in busy)[quartile]:.2g}"))
+        period = min(period, LONGEST_PERIOD)
         # Slots end where the fewest readings fall, so that a scan is not cut in two.
         quarters = Counter(round(4 * (time % period) / period) % 4 for times in busy for time in times if time % period)
         return Layout(period, min(range(4), key=quarters.__getitem__) * period // 4)

@@ -1,11 +1,11 @@
 """What is saved of an aligner. Times are nanoseconds, and a sensor is its index in `sensors`.
 
-These are a file format. Never rename or remove a field, and give a new one a default.
+These are a file format. Any change to their fields needs a new version.
 """
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 
 class _Record(Struct, frozen=True, forbid_unknown_fields=True):
@@ -29,6 +29,21 @@ class OutOfOrderRecord(_Record, frozen=True, kw_only=True):
     gaps: list[tuple[int, int]]
     reported: int | None
     backfill_since: tuple[int, int]
+
+
+class PresenceRecord(_Record, frozen=True, kw_only=True):
+    """Its clock counts seconds."""
+
+    absent: dict[int, str] = {}
+    # First, last, gaps, even, gap, longest, proven.
+    cadences: dict[int, tuple[float, float, float, float, float, float, bool]] = {}
+    clock: float = 0.0
+    time: int | None = None
+    stride: float = 0.0
+    complete: tuple[int, ...] = ()
+    streak: int = 0
+    signal: tuple[int, float] | None = None
+    repeats: int = 0
 
 
 class AlignerRecord(_Record, frozen=True, kw_only=True):
@@ -57,3 +72,12 @@ class AlignerRecord(_Record, frozen=True, kw_only=True):
     recent: list[int]
     arrivals: ArrivalsRecord
     out_of_order: OutOfOrderRecord
+    # Format 1 had none of the rest.
+    lag: int | None = None
+    filled: tuple[float, int] = (0.0, 0)
+    refused: dict[int, tuple[int, int]] = {}
+    offsets: dict[int, int] = {}
+    sightings: dict[int, tuple[int, int, int, int]] = {}  # arrival, lag, least lag, last time
+    carried: list[int] = []
+    present: list[int] = []
+    presence: PresenceRecord = field(default_factory=PresenceRecord)

@@ -1,9 +1,8 @@
 """Runs of an asset's rows, as the aligner makes them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import IntEnum
-from statistics import median_low
 
 import numpy as np
 
@@ -12,7 +11,8 @@ from streamer.records import SECOND, Flags, Floats, Ints
 LEAP = 60 * SECOND  # no shorter gap is taken for an outage, and no smaller step for a wrong clock
 IDLE = 5 * SECOND  # no shorter pause makes a feed idle
 FAR = 10  # times what is usual
-_INTERVALS = 8
+NEVER = -(1 << 63)
+LATEST = 8_835_955_200 * SECOND  # the year 2250, which leaves twelve years before a 64-bit time overflows
 
 
 class Motion(IntEnum):
@@ -44,34 +44,3 @@ def joined(runs: Sequence[Rows]) -> Rows:
         fresh = np.vstack([np.ones(rows.values.shape, bool) if rows.fresh is None else rows.fresh for rows in runs])
     times, values = np.concatenate([rows.times for rows in runs]), np.concatenate([rows.values for rows in runs])
     return Rows(times, values, fresh, runs[-1].late)
-
-
-@dataclass
-class Pace:
-    """How far apart the newest rows lie."""
-
-    times: list[int] = field(default_factory=list)
-
-    @property
-    def usual(self) -> int:
-        return median_low(b - a for a, b in zip(self.times, self.times[1:], strict=False)) if self.times[1:] else 0
-
-    def gaps(self, times: Ints) -> list[int]:
-        """The rows that come after a gap far beyond the intervals before it, or after a step back."""
-        before = len(self.times)
-        if len(times) == 1 and before and abs((time := int(times[0])) - self.times[-1]) <= LEAP:
-            self.times = [*self.times[-_INTERVALS:], time]
-            return []
-        known = np.concatenate((np.array(self.times, dtype=np.int64), times))
-        self.times = known[-_INTERVALS - 1 :].tolist()
-        intervals = known[1:] - known[:-1]
-        odd = abs(intervals) > LEAP
-        if not odd.any():
-            return []
-        odd[1:] &= (intervals[1:] // FAR > intervals[:-1]) | (intervals[1:] < 0)
-        return [
-            index + 1 - before
-            for index in np.flatnonzero(odd).tolist()
-            if index and index + 1 >= before
-            if not 0 <= intervals[index] // FAR <= intervals[max(index - _INTERVALS, 0) : index].max()
-        ]

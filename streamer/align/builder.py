@@ -1,0 +1,206 @@
+"""Makes rows of the readings that share a slot. A sensor with no reading keeps its last value, unless it is absent."""
+
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from statistics import median_low
+
+import numpy as np
+from scipy.linalg.blas import dasum
+
+from streamer.align.presence import Presence
+from streamer.align.record import AlignerRecord
+from streamer.align.rows import FAR, LEAP, Rows
+from streamer.records import SECOND, Floats, Ints
+
+_PIECE = 1 << 18  # values in one run of rows
+_LARGEST = 1e100  # no sensor reads more, and sums of squares would overflow
+_INTERVALS = 8
+_NOTHING: dict[int, float] = {}
+
+
+@dataclass(slots=True)
+class _Draft:
+    """Rows as their changes, which take no more room than the readings did."""
+
+    held: dict[int, float]  # before the first
+    late: bool
+    absent: dict[int, str]
+    times: list[int] = field(default_factory=list)
+    changes: list[tuple[dict[int, float], dict[int, float]]] = field(default_factory=list)  # carried over, and fresh
+
+    def pieces(self) -> Iterator[Rows]:
+        held, width = self.held, len(self.held)
+        size = max(_PIECE // max(width, 1), 1)
+        for first in range(0, len(self.times), size):
+            flat: list[float] = []
+            places: list[int] = []
+            for carried, readings in self.changes[first : first + size]:
+                held.update(carried)
+                held.update(readings)
+                start = len(flat)
+                places += [start + column for column in readings]
+                flat += held.values()
+            times = np.array(self.times[first : first + size], dtype=np.int64)
+            values, fresh = np.array(flat, dtype=np.float64).reshape(len(times), width), np.zeros(len(flat), dtype=bool)
+            fresh[places] = True
+            if self.absent:
+                values[:, list(self.absent)] = np.nan
+            yield Rows(times, values, fresh.reshape(values.shape), self.late, absent=self.absent or None)
+
+
+class RowBuilder:
+    __slots__ = (
+        "_carried",
+        "_draft",
+        "_held",
+        "_last",
+        "_present",
+        "_running",
+        "_runs",
+        "presence",
+        "recent",
+        "sparse",
+    )
+
+    def __init__(self) -> None:
+        self.presence = Presence()
+        self.recent: list[int] = []  # the times of the last few rows taken
+        self.sparse = False  # whether the last row held some of its values
+        self._held: dict[int, float] = {}  # by column, in order
+        self._last: Floats | None = None  # a whole row that is newer than `_held`
+        self._carried: dict[int, float] = {}  # values that missed their row, for the next
+        self._present: set[int] = set()  # sensors that such a value shows to be alive
+        self._running: tuple[int, float] | None = None  # the running sensor, and its threshold
+        self._runs: list[Rows | _Draft] = []
+        self._draft: _Draft | None = None
+
+    @property
+    def interval(self) -> int:
+        return median_low(b - a for a, b in pairwise(self.recent)) if self.recent[1:] else 0
+
+    def configure(self, running: tuple[int, float] | None, stale_after: int) -> None:
+        self._running, self.presence.least = running, (stale_after or LEAP) / SECOND
+        if running is None:
+            self.presence.hear_running(0, math.inf, 0)
+
+    def value(self, column: int) -> float:
+        return self._carried.get(column, self._values()[column])
+
+    def values(self) -> list[float]:
+        return list((self._values() | self._carried).values())
+
+    @property
+    def pending(self) -> tuple[list[int], list[int]]:
+        """The sensors that have a value carried over, and those that count as present in the next row."""
+        return list(self._carried), sorted(self._present)
+
+    def widen(self, width: int) -> None:
+        held, self._draft = self._values(), None
+        held.update(dict.fromkeys(range(len(held), width), math.nan))
+
+    def forget(self, columns: Collection[int]) -> None:
+        self._values().update(dict.fromkeys(columns, math.nan))
+        self._carried = {column: value for column, value in self._carried.items() if column not in columns}
+        self._present.difference_update(columns)
+        self.presence.forget(columns)
+        self._draft = None
+
+    def carry(self, column: int, value: float, *, present: bool = False) -> None:
+        """A sensor's newest value, which has no row of its own."""
+        self._carried[column] = value
+        if present:
+            self._present.add(column)
+
+    def add(self, time: int, readings: dict[int, float], seen: int, late: bool, why: Callable[[int], str]) -> None:
+        """One row, of which it keeps the readings. `seen` sensors have ever reported."""
+        held, presence, carried = self._values(), self.presence, _NOTHING
+        if self._carried:
+            carried, self._carried = self._carried, {}
+        if self._running and (signal := readings.get(self._running[0], carried.get(self._running[0]))) is not None:
+            presence.hear_running(time, signal, self._running[1])
+        if readings:
+            columns = self._present.union(readings) if self._present else readings
+            presence.hear(time, columns, len(columns) == seen, why)
+            self._present.clear()
+        draft = self._draft
+        if draft is None or draft.late != late or draft.absent is not presence.absent:
+            draft = self._draft = _Draft(held.copy(), late, presence.absent)
+            self._runs.append(draft)
+        draft.times.append(time)
+        draft.changes.append((carried, readings))
+        held.update(carried)
+        held.update(readings)
+        self.sparse = len(readings) < len(held)
+
+    def add_whole(self, columns: Sequence[int], times: Ints, values: Floats, *, late: bool, live: bool) -> None:
+        """Rows that have every sensor so far. Unless they are `live`, nothing else will come between them."""
+        if not isinstance(columns, range):
+            table = np.full((len(times), len(self._held)), np.nan)
+            table[:, columns] = values
+            values = table
+        self._runs.append(Rows(times, values, late=late))
+        self._draft = None
+        if not live:
+            return
+        for index, time in enumerate(times.tolist()):
+            if self._running:
+                self.presence.hear_running(time, float(values[index, self._running[0]]), self._running[1])
+            self.presence.hear(time, columns, True, str)
+        self._last, self.sparse = values[-1].copy(), False
+        self._carried.clear()
+        self._present.clear()
+
+    def take(self) -> Iterator[Rows]:
+        """The rows since the last call. They are made as they are asked for, and share no state with the builder."""
+        if not self._runs:
+            return iter(())
+        runs, self._runs, self._draft = self._runs, [], None
+        return _finished([(run, self._gaps(run.times)) for run in runs])
+
+    def load(self, record: AlignerRecord) -> None:
+        self._held, self.recent, self.sparse = dict(enumerate(record.held)), list(record.recent), record.sparse
+        self._present = set(record.present)
+        self._carried = {column: record.held[column] for column in record.carried}
+        self.presence.load(record.presence)
+
+    def _values(self) -> dict[int, float]:
+        if self._last is not None:
+            self._held, self._last = dict(enumerate(self._last.tolist())), None
+        return self._held
+
+    def _gaps(self, times: Ints | list[int]) -> list[int]:
+        """The rows that come after a gap far beyond the intervals before it, or after a step back."""
+        before = len(self.recent)
+        if len(times) == 1 and before and abs((time := int(times[0])) - self.recent[-1]) <= LEAP:
+            self.recent = [*self.recent[-_INTERVALS:], time]
+            return []
+        known = np.concatenate((np.array(self.recent, dtype=np.int64), times))
+        self.recent = known[-_INTERVALS - 1 :].tolist()
+        intervals = known[1:] - known[:-1]
+        odd = abs(intervals) > LEAP
+        if not odd.any():
+            return []
+        odd[1:] &= (intervals[1:] // FAR > intervals[:-1]) | (intervals[1:] < 0)
+        return [
+            index + 1 - before
+            for index in np.flatnonzero(odd).tolist()
+            if index and index + 1 >= before
+            if not 0 <= intervals[index] // FAR <= intervals[max(index - _INTERVALS, 0) : index].max()
+        ]
+
+
+def _finished(runs: list[tuple[Rows | _Draft, list[int]]]) -> Iterator[Rows]:
+    for run, gaps in runs:
+        first = 0
+        for rows in run.pieces() if isinstance(run, _Draft) else (run,):
+            if not dasum(rows.values.ravel()) < _LARGEST:
+                rows = replace(rows, values=np.where(np.abs(rows.values) > _LARGEST, np.nan, rows.values))
+            if gaps and (own := [gap - first for gap in gaps if 0 <= gap - first < len(rows.times)]):
+                if own[0]:
+                    yield rows[: own[0]]
+                yield from (replace(rows[a:b], after_gap=True) for a, b in zip(own, [*own[1:], None], strict=True))
+            else:
+                yield rows
+            first += len(rows.times)
