@@ -14,19 +14,19 @@ from msgspec.structs import replace
 
 from streamer.config import Config
 from streamer.daemon.core import Core
-from streamer.daemon.entries import Entry, Received
+from streamer.daemon.entries import Entry, Received, Sent, Tick
 from streamer.daemon.fits import WIDE
 from streamer.daemon.state.folder import Folder
 from streamer.daemon.state.saved import Configuration, Place, assemble
 from streamer.monitor import Submit
-from streamer.records import Unreadable
+from streamer.records import Alert, Result, Unreadable, rfc3339
 from streamer.words import counted, listed
 
 log = logging.getLogger(__name__)
 
 _STEP = struct.Struct("<qqq")  # a journal's generation, an entry's number, and a message's number or _WHOLE
 _WHOLE = -1
-_FATAL = 2  # deaths at one step. A single one may have been a power failure
+_FATAL = 3  # deaths at one message or entry. Fewer may have been power failures
 
 
 def recover(config: Config, folder: Folder, submit: Submit | None) -> Core:
@@ -36,10 +36,11 @@ def recover(config: Config, folder: Folder, submit: Submit | None) -> Core:
     entries = folder.replay()
     if (first := next(entries, None)) is not None:
         past = Core(_as_it_was(config, snapshot.configuration), snapshot, _fit_unless_wide)
-        _replay(past, chain([first], entries), folder)
+        orphans = _replay(past, chain([first], entries), folder)
         if past.unreadable:
             folder.distrust_snapshot()
         snapshot = assemble(past.saved())
+        snapshot.unsent += orphans
         del past
         if unfinished:
             log.warning("The last run ended without a save. Its journal is replayed, as far as it was written")
@@ -73,12 +74,14 @@ def _fit_unless_wide(fit: Callable[[], Any], sensors: int = 0) -> Future[Any]:
     return future
 
 
-def _replay(core: Core, entries: Iterator[Entry], folder: Folder) -> None:
+def _replay(core: Core, entries: Iterator[Entry], folder: Folder) -> list[Alert]:
     """Whatever raises an exception, or keeps ending the process, is set aside, and the rest goes on.
 
     An entry that the process died in is replayed message by message the next time, to find the one at fault.
+    Gives the events that `Published` finds owing.
     """
     aside: list[Entry] = []
+    published = Published(core)
     with Attempts(folder) as attempts:
         for number, whole in enumerate(entries):
             parts: list[tuple[int, Entry]] = [(_WHOLE, whole)]
@@ -86,7 +89,7 @@ def _replay(core: Core, entries: Iterator[Entry], folder: Folder) -> None:
                 pairs = zip(whole.messages, whole.packets, strict=False)
                 parts = list(enumerate(Received([message], [packet]) for message, packet in pairs))
             for index, entry in parts:
-                if attempts.deaths(number, index) >= _FATAL:
+                if attempts.deaths(number, index) + (index != _WHOLE) >= _FATAL:
                     core.bar(entry)
                     aside.append(entry)
                 else:
@@ -94,6 +97,7 @@ def _replay(core: Core, entries: Iterator[Entry], folder: Folder) -> None:
                     core.apply(entry)
                 news = core.take_news()
                 aside += news.failed
+                published.note(entry, news.results)
                 for result in news.results:
                     if isinstance(result, Unreadable):  # all else was told at the time
                         log.error("%s: %s", result.asset, result.text)
@@ -104,6 +108,39 @@ def _replay(core: Core, entries: Iterator[Entry], folder: Folder) -> None:
         about = f" ({counted(len(topics), 'message')}, on {listed(list(dict.fromkeys(topics)))})" if topics else ""
         text = "Part of the journal made recovery fail%s. It is set aside as %s, and the rest is in use"
         log.error(text, about, folder.path / name)
+    return published.owing()
+
+
+class Published:
+    """Finds alerts that the last run sent and the replay did not raise, as when the model had to be fitted again.
+
+    Nothing else would ever clear them. If the fault lasts, the new model has raised it under an id of its own.
+    """
+
+    def __init__(self, core: Core) -> None:
+        self._monitor = monitor = core.monitor
+        self._known = {alert.id for asset in monitor.assets for alert in monitor.status(asset).alerts}
+        self._known.update(alert.id for alert in core.left_over)
+        self._sent: dict[str, int] = {}  # the highest seq of each id
+        self._now = 0
+
+    def note(self, entry: Entry, results: list[Result]) -> None:
+        self._known.update(result.id for result in results if isinstance(result, Alert))
+        if isinstance(entry, Sent):
+            self._sent.update(entry.events)
+        elif isinstance(entry, Tick):
+            self._now = entry.now
+
+    def owing(self) -> list[Alert]:
+        events, time = [], rfc3339(self._now)
+        for id in sorted(self._sent.keys() - self._known):
+            asset, kind, _ = id.rsplit("-", 2)
+            if asset in self._monitor and not self._monitor.backlog(asset):  # or it may yet be raised
+                fields = {"id": id, "seq": self._sent[id] + 1, "event": "cleared", "kind": kind, "asset": asset}
+                rest = {"severity": "warning", "time": time, "since": time, "score": None, "sensors": ()}
+                message = f"{asset}: not found again after a restart; what is still wrong has an alert of its own"
+                events.append(msgspec.convert({**fields, **rest, "message": message}, Alert))
+        return events
 
 
 class Attempts:

@@ -65,7 +65,9 @@ class Router:
                 try:
                     own = msgspec.convert(saved[_key(entry)], EntryState)
                     self._roster.restore(entry, own.sensors)
-                    decoder = decoder_for(entry, own.decoder)
+                    restored = decoder_for(entry, own.decoder)
+                    _check_fields(own.decoder, msgspec.to_builtins(restored.state, str_keys=True))
+                    decoder = restored
                 except (msgspec.ValidationError, Rejected):
                     self.unreadable.append(entry)
             placer = Placer(entry, config.settings_of(entry), self._roster, entries[:place])
@@ -137,6 +139,15 @@ class Router:
             self._routes.clear()
         self._routes[topic] = feeds
         return feeds
+
+
+def _check_fields(saved: Any, restored: Any) -> None:
+    """msgspec skips a field that it does not know, so one that was renamed would be lost without a word."""
+    if isinstance(saved, dict) and isinstance(restored, dict):
+        for key, value in saved.items():
+            if str(key) not in restored:
+                raise msgspec.ValidationError(f"the field {key!r} is unknown")
+            _check_fields(value, restored[str(key)])
 
 
 def _key(entry: Asset) -> str:

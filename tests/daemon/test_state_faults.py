@@ -27,7 +27,9 @@ from streamer.monitor import Monitor
 from streamer.records import Alert, Answer, Command
 from tests.support import PATIENCE, eventually
 from tests.support.daemon import STREAMER, DaemonProcess
+from tests.support.plant import START
 from tests.support.restarts import ROWS, Plant
+from tests.support.sparkplug import EdgeNode
 
 FLEET = Config(assets=(Asset(name="{asset}", topic="plant/{asset}", warmup=200),))
 DYING = """
@@ -106,6 +108,30 @@ def test_a_section_that_cannot_be_read_costs_only_itself_and_says_so(tmp_path, c
         core.take_news()
         core.apply(received(each, ROWS[450:700]))
         assert alerts(core) == [(each, "cleared")]
+
+
+def test_a_sent_alert_that_the_replay_does_not_raise_again_is_cleared(plant):
+    with plant.running():
+        plant.send(0, 250)
+    with plant.running(killed=True):
+        plant.send(250, 400)
+        raised = plant.peer.expect("streamer/alerts/pump7", event="raised")
+        eventually(lambda: raised["id"].encode() in (plant.state / "journal").read_bytes())
+    for name in ("model", "sample"):
+        spoil(plant.state / "snapshot", "pump7", name, "renamed")
+    with plant.running() as assets:
+        assert plant.story(2) == [("raised", 1), ("cleared", 2)] and assets["pump7"].state == "warming"
+        assert plant.peer.expect("streamer/alerts/pump7", event="cleared")["id"] == raised["id"]
+
+
+def test_a_renamed_field_of_a_decoder_is_not_passed_over():
+    config = Config(assets=(Asset(name="{asset}", topic="spBv1.0/Plant/+/edge1/{asset}", format="sparkplug"),))
+    router, node = Router(config), EdgeNode()
+    router.route([(*message, 0, False) for message in (node.birth(START), node.birth(START, {"flow": 1}, "pump7"))])
+    saved = msgspec.msgpack.encode(router.state)
+    assert not Router(config, msgspec.msgpack.decode(saved)).unreadable
+    router = Router(config, msgspec.msgpack.decode(saved.replace(b"doubted", b"doubter")))
+    assert router.unreadable == [*config.assets] and "pump7" in router.entries
 
 
 def test_a_message_that_raises_costs_only_itself_and_is_set_aside(plant, caplog, monkeypatch):

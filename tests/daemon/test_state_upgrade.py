@@ -1,14 +1,22 @@
 """A plant saved by an earlier release goes on as if it had never stopped. Only what a user would see is asserted."""
 
+import errno
+import os
 import shutil
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from msgspec.structs import replace
 
+from streamer.config import Metrics, Mqtt, State
+from streamer.daemon import Daemon
 from streamer.daemon.entries import Ordered, Tick
 from streamer.daemon.recovery import recover
+from streamer.daemon.state import format1
 from streamer.daemon.state.folder import Folder
 from streamer.records import Alert, Command, Notice, rfc3339
 from tests.daemon.saved.simulated import ASSETS, BEGINS, CONFIG, END, FAULTY, METHODS, REPAIR, Feed, nanoseconds
@@ -26,6 +34,10 @@ STANDING = {
 HEALTHY = ("steady", "accepted", "provisional", "trained", "armed", "asleep", "fitting")
 
 
+def without_models(*record, sections=format1.sections):
+    return [replace(each, body=None) if each.name == "model" else each for each in sections(*record)]
+
+
 class Upgraded:
     """The core, started on a copy of the saved folder. Unless it is only "migrated", it has since saved and restarted.
 
@@ -37,10 +49,11 @@ class Upgraded:
         self.events, self.notices, self.statuses = defaultdict(list), [], {}
         for _ in range(1 if way == "migrated" else 2):
             folder = Folder(path)
-            self.core = recover(CONFIG, folder, None)
-            left_out = "model" if way == "without models" else None
-            folder.save(replace(each, body=None) if each.name == left_out else each for each in self.core.saved())
+            with patch.object(format1, "sections", without_models) if way == "without models" else nullcontext():
+                self.core = recover(CONFIG, folder, None)
+            folder.save(self.core.saved())
             folder.close()
+        assert not list(path.glob("*.damaged-*")) and not list(path.glob("set-aside-*"))
         self.feed, self.second = Feed(END), END
         self.apply(Tick(nanoseconds(END), resumed=True, connected=True))
         self.look()
@@ -107,10 +120,11 @@ def test_each_method_finds_a_new_fault(plant, method):
 def test_a_standing_alert_keeps_its_id_until_the_repair(plant, asset):
     id, sensor = STANDING[asset]
     for second in (SOON, REPAIR):
-        (alert,) = plant.statuses[second][asset].alerts
-        assert alert.id == id and (sensor is None or asset == "forest" or alert.sensors[0].name == sensor)
-    ((second, event),) = [(at, e) for at, e in plant.events[asset] if at < HEALED and e.event != "updated"]
-    assert (event.id, event.event) == (id, "cleared") and REPAIR <= second < REPAIR + 60
+        (alert,) = [alert for alert in plant.statuses[second][asset].alerts if alert.id == id]
+        assert sensor is None or asset == "forest" or alert.sensors[0].name == sensor
+    (second,) = [at for at, event in plant.events[asset] if (event.id, event.event) == (id, "cleared")]
+    assert REPAIR <= second < REPAIR + 60 and plant.statuses[HEALED][asset].alerts == ()
+    assert "raised" not in dict(plant.story(asset))
 
 
 def test_a_shared_silence_stays_one_alert(plant):
@@ -181,3 +195,31 @@ def test_unsent_events_are_still_to_send(plant):
 
 def test_nothing_is_reported_lost(plant):
     assert [text for text in plant.notices if "operator's command" not in text] == ["its shelf has expired"]
+
+
+def test_the_daemon_sends_the_unsent_events(tmp_path, mosquitto, connect_peer, caplog):
+    shutil.copytree(SAVED, tmp_path / "state")
+    peer = connect_peer(mosquitto, "streamer/#")
+    config = replace(CONFIG, mqtt=Mqtt(mosquitto.url), metrics=Metrics("127.0.0.1:0"), state=State(tmp_path / "state"))
+    daemon = Daemon(config)
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(daemon.run)
+        try:
+            assert peer.expect("streamer/alerts/unsent", event="raised")["id"] == STANDING["unsent"][0]
+            peer.expect("streamer/state/steady", state="scoring")
+        finally:
+            daemon.stop()
+    running.result()
+    assert not peer.payloads("streamer/alerts/dynamic") and "ERROR" not in caplog.text
+
+
+def test_the_old_files_outlast_a_first_save_that_fails(tmp_path):
+    state = shutil.copytree(SAVED, tmp_path / "state")
+    old = {path.name: path.read_bytes() for path in SAVED.iterdir()}
+    core = recover(CONFIG, folder := Folder(state), None)
+    with patch.object(os, "fsync", side_effect=OSError(errno.ENOSPC, "full")), pytest.raises(OSError, match="full"):
+        folder.save(core.saved())
+    assert {name: (state / name).read_bytes() for name in old} == old
+    folder.save(core.saved())
+    folder.close()
+    assert all((state / f"{name}.format-1").read_bytes() == old[name] for name in ("snapshot", "journal"))
