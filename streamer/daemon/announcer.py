@@ -14,7 +14,7 @@ from streamer.daemon.link import Link
 from streamer.daemon.outbox import Outgoing
 from streamer.daemon.status import StatusStore
 from streamer.daemon.throttle import Throttle
-from streamer.records import Alert, Dropped, Notice, Scores, Status
+from streamer.records import Alert, Dropped, Notice, Result, Scores, Status
 
 log = logging.getLogger(__name__)
 
@@ -55,37 +55,55 @@ class Announcer:
             self._link.publish(Outgoing(topic, payload, qos=0))
         for result in news.results:
             news.assets.add(result.asset)
-            if isinstance(result, Scores):
-                store.note_score(result.asset, float(np.fmax.reduce(result.score, initial=0)), now)
-            elif isinstance(result, Alert):
-                self.publish(result)
-                kind = result.asset, result.kind
-                store.raised[kind] = store.raised.get(kind, 0) + (result.event == "raised")
-                level = logging.INFO if result.event == "cleared" else logging.WARNING
-                log.log(level, "%s %s: %s", result.kind.capitalize(), result.event, result.message)
-            elif isinstance(result, Notice):
-                log.warning("%s: %s", result.asset, result.text)
-            elif isinstance(result, Dropped):
-                key = result.asset, result.reason
-                store.dropped[key] = store.dropped.get(key, 0) + result.count
-                if result.reason == "timestamp":
-                    self._throttle.warn("clock", "%s: dropped readings stamped far ahead of the rest", result.asset)
+            try:
+                self._tell_result(result, now)
+            except Exception:
+                self._fail(result.asset)
         for asset in news.assets | self._streaks.take_changed(clock):
-            status = self._monitor.status(asset) if asset in self._monitor else None
-            if status and not status.withdrawn:
-                self._show(self._explained(status))
-                continue
-            store.remove(asset)
-            if asset in news.assets:
-                self._withdraw(asset)
-            if asset in self._streaks.by_asset:
-                store.unknown[asset] = self._explained(replace(_UNKNOWN, asset=asset))
+            try:
+                self._tell_status(asset, known=asset in news.assets)
+            except Exception:
+                self._fail(asset)
         store.events_lost += news.events_lost
         store.messages += news.messages
 
     def publish(self, alert: Alert) -> None:
         topic = self._alerts_topic + alert.asset
         self._link.publish(Outgoing(topic, msgspec.json.encode(alert), event=(alert.id, alert.seq)))
+
+    def _tell_result(self, result: Result, now: float) -> None:
+        store = self._store
+        if isinstance(result, Scores):
+            store.note_score(result.asset, float(np.fmax.reduce(result.score, initial=0)), now)
+        elif isinstance(result, Alert):
+            kind = result.asset, result.kind
+            store.raised[kind] = store.raised.get(kind, 0) + (result.event == "raised")
+            self.publish(result)
+            level = logging.INFO if result.event == "cleared" else logging.WARNING
+            log.log(level, "%s %s: %s", result.kind.capitalize(), result.event, result.message)
+        elif isinstance(result, Notice):
+            log.warning("%s: %s", result.asset, result.text)
+        elif isinstance(result, Dropped):
+            key = result.asset, result.reason
+            store.dropped[key] = store.dropped.get(key, 0) + result.count
+            if result.reason == "timestamp":
+                self._throttle.warn("clock", "%s: dropped readings stamped far ahead of the rest", result.asset)
+
+    def _tell_status(self, asset: str, *, known: bool) -> None:
+        """An asset that is not `known` to the core may be no more than a name in a rejected message's topic."""
+        status = self._monitor.status(asset) if asset in self._monitor else None
+        if status and not status.withdrawn:
+            self._show(self._explained(status))
+            return
+        self._store.remove(asset)
+        if known:
+            self._withdraw(asset)
+        if asset in self._streaks.by_asset:
+            self._store.unknown[asset] = self._explained(replace(_UNKNOWN, asset=asset))
+
+    def _fail(self, asset: str) -> None:
+        """What could not be told would come back with the saved state, so it must not end the daemon."""
+        self._throttle.warn("internal", "%s: an event or its state could not be published", asset, exc_info=True)
 
     def _withdraw(self, asset: str) -> None:
         self._streaks.forget(asset)

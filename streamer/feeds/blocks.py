@@ -1,5 +1,6 @@
 """Gathers the readings of many messages into a few blocks for each asset."""
 
+from collections.abc import Iterator
 from operator import itemgetter
 
 import numpy as np
@@ -11,6 +12,7 @@ Line = tuple[int, tuple[str, ...], bytes, int]  # time, sensors, their values pa
 Sample = tuple[int, str, float]  # time, sensor, value
 
 by_time = itemgetter(0)
+_MOST_EMPTY = 1 << 14  # cells of a block, beyond a few for each reading
 
 
 class Blocks:
@@ -53,8 +55,25 @@ class Blocks:
         return taken
 
     def _close(self, asset: str) -> None:
-        if (block := self._open.pop(asset, None)) is not None:
-            self._closed.append(block if isinstance(block, Samples) else _readings(asset, block))
+        if isinstance(block := self._open.pop(asset, None), list):
+            self._closed += [_readings(asset, lines) for lines in (_pieces(block) if len(block) > 1 else [block])]
+        elif block is not None:
+            self._closed.append(block)
+
+
+def _pieces(lines: list[Line]) -> Iterator[list[Line]]:
+    """A block has a cell for every sensor in every line, so lines that each name a few of many are kept apart."""
+    start = readings = 0
+    sensors: set[str] = set()
+    last: tuple[str, ...] = ()
+    for number, (_, layout, _, _) in enumerate(lines):
+        if layout is not last:
+            sensors.update(last := layout)
+        readings += len(layout)
+        if (number + 1 - start) * len(sensors) > _MOST_EMPTY + 8 * readings:
+            yield lines[start:number]
+            start, readings, sensors = number, len(layout), set(layout)
+    yield lines[start:]
 
 
 def _readings(asset: str, lines: list[Line]) -> Readings:

@@ -9,6 +9,7 @@ import pytest
 
 from streamer.config import Asset, Config, Metrics, Mqtt, State
 from streamer.daemon import Daemon, recovery, service, symptoms
+from streamer.daemon.announcer import Announcer
 from streamer.daemon.channel import ask
 from streamer.daemon.server import MAX_CONNECTIONS
 from streamer.daemon.status import MOST_REJECTIONS, StatusStore
@@ -171,3 +172,13 @@ def test_half_a_character_stops_neither_a_save_nor_a_restart(mosquitto, start_da
         assert operator.asset("pump7")["rows"] == rows
         daemon.process.terminate()
         assert daemon.process.wait(PATIENCE) == 0
+
+
+def test_an_event_that_cannot_be_published_stops_no_other(daemon, mosquitto, connect_peer, monkeypatch, caplog):
+    publish = Announcer.publish
+    monkeypatch.setattr(Announcer, "publish", lambda self, alert: 1 / (alert.asset != "bad") and publish(self, alert))
+    peer = connect_peer(mosquitto, "streamer/alerts/#")
+    for asset in ("bad", "good"):
+        peer.publish(f"plant/{asset}", *pump_rows(300, fault=range(260, 300)))
+    peer.expect("streamer/alerts/good", event="raised")
+    eventually(lambda: "bad: an event or its state could not be published" in caplog.text)

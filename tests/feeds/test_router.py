@@ -234,3 +234,11 @@ def test_ever_new_topics_and_tags_do_not_grow_the_state(monkeypatch):
     assert len(msgspec.json.encode(router.state)) < 600
     assert [rejection.reason for rejection in routed.rejections] == ["limit"] * 491
     assert sum(sensor == "a" for _, sensor, _ in readings_of(routed.inputs)["p"]) == 500
+
+
+def test_rows_that_each_name_one_of_many_tags_take_little_memory():
+    wanted = [((1_767_225_600 + number) * 10**9, f"t{number % 2000}", 1.0) for number in range(30_000)]
+    payload = msgspec.json.encode([{"ts": time // 10**9, tag: 1} for time, tag, _ in wanted])
+    blocks = Router(Config(assets=(Asset(name="p", topic="in"),))).route([("in", payload, 0, False)]).inputs
+    assert sum(block.values.nbytes for block in blocks) < 40_000_000
+    assert readings_of(blocks) == {"p": wanted}
