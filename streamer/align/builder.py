@@ -34,20 +34,20 @@ class _Draft:
         held, width = self.held, len(self.held)
         size = max(_PIECE // max(width, 1), 1)
         for first in range(0, len(self.times), size):
+            changes = self.changes[first : first + size]
             flat: list[float] = []
-            places: list[int] = []
-            for carried, readings in self.changes[first : first + size]:
+            for carried, readings in changes:
                 held.update(carried)
                 held.update(readings)
-                start = len(flat)
-                places += [start + column for column in readings]
                 flat += held.values()
             times = np.array(self.times[first : first + size], dtype=np.int64)
-            values, fresh = np.array(flat, dtype=np.float64).reshape(len(times), width), np.zeros(len(flat), dtype=bool)
-            fresh[places] = True
+            values, fresh = np.array(flat, dtype=np.float64).reshape(len(times), width), None
+            if sum([len(readings) for _, readings in changes]) < len(flat):
+                fresh = np.zeros(values.shape, dtype=bool)
+                fresh.put([row * width + column for row, (_, each) in enumerate(changes) for column in each], True)
             if self.absent:
                 values[:, list(self.absent)] = np.nan
-            yield Rows(times, values, fresh.reshape(values.shape), self.late, absent=self.absent or None)
+            yield Rows(times, values, fresh, self.late, absent=self.absent or None)
 
 
 class RowBuilder:

@@ -77,9 +77,11 @@ class Presence:
 
     def hear(self, time: int, columns: Collection[int], complete: bool, why: Callable[[int], str]) -> None:
         """The next row has readings of these sensors, which are `complete` if they are all that have ever come."""
-        interval = 0.0 if self._time is None else max(time - self._time, 0) / SECOND
-        step = min(interval, 2 * self._stride)  # an outage counts for little, unless it is the new pace
-        self._time, self._stride = time, max(min(interval, _MINUTE + FAR * self._stride), self._stride / 2)
+        step = 0.0 if self._time is None or time < self._time else (time - self._time) / SECOND
+        self._time = time
+        if step != (stride := self._stride):
+            self._stride = max(min(step, _MINUTE + FAR * stride), stride / 2)
+            step = min(step, 2 * stride)  # an outage counts for little, unless it is the new pace
         if complete and (len(columns) == len(self._complete) or not (self._cadences or self._complete)):
             self._complete = self._complete or tuple(columns)
             self._clock += step

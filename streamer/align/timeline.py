@@ -99,20 +99,10 @@ class Timeline:
         return start
 
     def put(self, readings: Iterable[Reading]) -> None:
-        if self.layout.leader is not None:
-            return self._put_in_rounds(readings)
-        offsets = self.offsets.by_column
-        for column, time, value, arrival in readings:
-            if offsets or (time == arrival and self.lag):
-                offset = self.offset(column, time, arrival)
-                if not 0 < time + offset < LATEST:
-                    offset = 0
-                    self.offsets.set(column, 0)
-                elif time == arrival and self.last[column] == NEVER:
-                    self.offsets.set(column, offset)
-                time += offset
-            self._place(column, time, value, arrival)
-        return None
+        if self.layout.leader is None:
+            self._place(readings, stamps=True)
+        else:
+            self._put_in_rounds(readings)
 
     def offset(self, column: int, stamp: int, arrival: int) -> int:
         """What puts a reading on the timeline's clock. One with no timestamp is stamped with its arrival by ours."""
@@ -171,33 +161,48 @@ class Timeline:
         elif self.newest != NEVER:
             self.lag = self.arrivals.heard - self.newest
 
-    def _place(self, column: int, time: int, value: float, arrival: int) -> None:
-        last, newest, opened, period = self.last[column], self.newest, self.open, self.layout.period
-        if not (time > last and self.closed < time <= newest + LEAP):
-            return self._place_unusual((column, time, value, arrival))
-        if self.out_of_order.readings:
-            self._drop_buffered()
-        if arrival != self.arrivals.heard:
-            self.arrivals.hear(arrival, time)
-        key = self.layout.slot(time) if period else time
-        slot = opened.get(key)
-        if time >= newest:
-            self.lag = arrival - time
-        if time > newest:
-            self.before, self.newest = newest, time
-            if slot is None and opened:
-                self.wait *= _WAIT_FADES
-                self.close(time - 1 - int(self.wait))
-        elif time < newest and (slot is None or key < newest) and last != NEVER:
-            self._wait_for(time)
-        if slot is None:
-            slot = opened[key] = {}
-        if last == NEVER:
-            self.seen += 1
-        slot[column], self.last[column] = value, time
-        if len(slot) == self.seen and not period and self.follows:
-            self.close(key)
-        return None
+    def _place(self, readings: Iterable[Reading], *, stamps: bool = False) -> None:
+        """With `stamps`, the times are still by each sensor's own clock."""
+        offsets, buffer, arrivals, opened = self.offsets.by_column, self.out_of_order, self.arrivals, self.open
+        lasts, layout, period = self.last, self.layout, self.layout.period
+        for column, time, value, arrival in readings:
+            if stamps and (offsets or (time == arrival and self.lag)):
+                time = self._shifted(column, time, arrival)
+            last, newest = lasts[column], self.newest
+            if not (time > last and self.closed < time and (time <= newest or time - newest <= LEAP)):
+                self._place_unusual((column, time, value, arrival))
+                continue
+            if buffer.readings:
+                self._drop_buffered()
+            if arrival != arrivals.heard:
+                arrivals.hear(arrival, time)
+                if time == newest:
+                    self.lag = arrival - time
+            key = layout.slot(time) if period else time
+            slot = opened.get(key)
+            if time > newest:
+                self.before, self.newest, self.lag = newest, time, arrival - time
+                if slot is None and opened:
+                    self.wait *= _WAIT_FADES
+                    self.close(time - 1 - int(self.wait))
+            elif time < newest and (slot is None or key < newest) and last != NEVER:
+                self._wait_for(time)
+            if slot is None:
+                slot = opened[key] = {}
+            if last == NEVER:
+                self.seen += 1
+            slot[column], lasts[column] = value, time
+            if len(slot) == self.seen and not period and self.follows:
+                self.close(key)
+
+    def _shifted(self, column: int, stamp: int, arrival: int) -> int:
+        offset = self.offset(column, stamp, arrival)
+        if not 0 < stamp + offset < LATEST:
+            self.offsets.set(column, 0)
+            return stamp
+        if stamp == arrival and self.last[column] == NEVER:
+            self.offsets.set(column, offset)
+        return stamp + offset
 
     def _put_in_rounds(self, readings: Iterable[Reading]) -> None:
         """Arrival times are too uneven for a grid. A row ends when the leader, or any sensor, comes again."""
@@ -218,7 +223,8 @@ class Timeline:
         buffer, last, key = self.out_of_order, self.last[column], self.layout.slot(time)
         if self.newest == NEVER:
             self.start(time)
-            return self._place(*reading)
+            self.lag = arrival - time
+            return self._place([reading])
         ahead = time - arrival + self.lag if arrival else 0  # of where the timeline should be by now
         astray = time != last and abs(ahead) > LEAP + 3 * self.arrivals.longest
         if astray and abs(time - self.newest) > LEAP and self._correct(reading):
@@ -282,7 +288,7 @@ class Timeline:
             self._tell(offset)
         offsets.set(column, offset)
         self.last[column] = min(self.last[column], stamp + offset - 1)
-        self._place(column, stamp + offset, value, arrival)
+        self._place([(column, stamp + offset, value, arrival)])
         return True
 
     def _tell(self, offset: int) -> None:
@@ -299,8 +305,7 @@ class Timeline:
         else:
             self._restart(time)
         self.lag = readings[0][3] - time
-        for reading in readings:
-            self._place(*reading)
+        self._place(readings)
 
     def _restart(self, time: int) -> None:
         self.close()

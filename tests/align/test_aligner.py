@@ -58,7 +58,7 @@ def test_backfill_makes_rows_in_proportion_to_its_readings_and_loses_none(width)
         for rows in runs:
             assert rows.values.nbytes <= 2 << 20
             count += len(rows.times)
-            fresh += rows.values[rows.fresh].tolist()
+            fresh += rows.values[True if rows.fresh is None else rows.fresh].ravel().tolist()
     assert fresh[width:] == list(range(1, changes + 1)) and aligner.take_dropped() == ({}, [])
     assert count <= 3601 + changes * (5 if width == 50 else 2)
 
