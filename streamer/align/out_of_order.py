@@ -41,6 +41,7 @@ class OutOfOrderBuffer:
     gaps: list[tuple[int, int]] = field(default_factory=list)  # outages, which backfill may yet come for
     reported: int | None = None  # the start of the gap whose backfill has been reported
     backfill_since: tuple[int, int] = (0, 0)  # the arrivals of the last live reading and of the backfill after it
+    backfill_from: int = 0  # the time of the latter
 
     @property
     def running_on(self) -> bool:
@@ -102,22 +103,27 @@ class OutOfOrderBuffer:
             gaps=list(self.gaps),
             reported=self.reported,
             backfill_since=self.backfill_since,
+            backfill_from=self.backfill_from,
         )
 
     def load(self, record: OutOfOrderRecord) -> None:
         self.readings = [reading for reading in record.readings if reading[1] < LATEST]
         self.ahead, self.stamps, self.stride = record.ahead, record.stamps if self.readings else 0, record.stride
         self.gaps, self.reported, self.backfill_since = list(record.gaps), record.reported, record.backfill_since
+        self.backfill_from = record.backfill_from
 
     def _is_backfill(self, time: int, newest: int, arrival: int, arrivals: ArrivalStats) -> bool:
         gap = next((gap for gap in self.gaps if gap[0] < time < gap[1]), None)
         if gap is None:
             return False
         if self.backfill_since[0] != arrivals.heard:
-            self.backfill_since = arrivals.heard, arrival
+            self.backfill_since, self.backfill_from = (arrivals.heard, arrival), time
+        # Backfill catches up. What only keeps pace, with no live readings beside it, is the live feed.
+        lasted = arrival - self.backfill_since[1]
+        paced = lasted > LEAP / 2 + 3 * arrivals.longest and FAR * abs(time - self.backfill_from - lasted) < lasted
         # Backfill starts where the gap does. A clock that is put right goes on as if there had been none.
         put_right = self.reported != gap[0] and abs(time - gap[0] - (newest - gap[1])) < (newest - gap[1] - IDLE) / 4
-        if put_right or arrival - self.backfill_since[1] > FAR * (LEAP + arrivals.longest):
+        if put_right or paced or lasted > FAR * (LEAP + arrivals.longest):
             self.gaps.remove(gap)
             return False
         if self.reported != gap[0]:

@@ -29,6 +29,7 @@ class OutOfOrderRecord(_Record, frozen=True, kw_only=True):
     gaps: list[tuple[int, int]]
     reported: int | None
     backfill_since: tuple[int, int]
+    backfill_from: int = 0  # not in format 1
 
 
 class PresenceRecord(_Record, frozen=True, kw_only=True):

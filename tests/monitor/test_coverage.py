@@ -198,6 +198,13 @@ def test_sensors_that_stop_coming_are_named_until_they_return(style, sensors):
     assert [a.event for a in later if a.kind == "sensor"][-1] == "cleared"
 
 
+def test_a_clock_that_steps_back_into_what_looked_like_an_outage_is_followed():
+    steps = [(range(520, END), -HOUR), (range(540, 543), 1234.5)]
+    site = Site("kepware", jumps=[(gateway, *step) for gateway in GATEWAYS for step in steps], faulty=4)
+    standing, _ = site.run()
+    assert not standing and "s4" in site.accused()
+
+
 def test_a_gateway_whose_clock_stands_still_is_named_with_that_cause():
     (alert,), _ = Site("kepware", frozen=[("b", FOR_EVER)]).run()
     assert "s4 is not used, as its timestamp does not advance" in alert.message
