@@ -12,7 +12,7 @@ from streamer.config import MAX_NAME, Asset
 from streamer.feeds.decoding import MAX_ASSETS, MAX_TAGS, Decoder, Rejected, Sink
 from streamer.feeds.sparkplug.addresses import CERTIFICATES, NAMESPACE, Address, Selection, address_of
 from streamer.feeds.sparkplug.nodes import Device, Node
-from streamer.feeds.sparkplug.payloads import Contents, Reading, declared, parse, rebirth_request, session_number
+from streamer.feeds.sparkplug.payloads import PayloadContents, Reading, declared, parse, rebirth_request, session_number
 from streamer.feeds.timestamps import nanoseconds
 from streamer.records import SECOND
 
@@ -76,7 +76,7 @@ class Sparkplug(Decoder):
             self._mourn(node, [device], f"device {address.device} of node {address.node}", sink)
         elif address.event == "BIRTH":
             self._declare(device, message)
-            self._give(node, device, _as_of_birth(Contents(message, device.birth, aliases=True), message), sink)
+            self._give(node, device, _as_of_birth(PayloadContents(message, device.birth, aliases=True), message), sink)
         else:
             self._read(node, device, address, message, sink)
 
@@ -113,11 +113,11 @@ class Sparkplug(Decoder):
         device.birth, device.born = new, True
 
     def _read(self, node: Node, device: Device, address: Address, message: Any, sink: Sink) -> None:
-        contents = Contents(message, device.birth, aliases=device.born and not device.doubted)
+        contents = PayloadContents(message, device.birth, aliases=device.born and not device.doubted)
         if contents.unknown and device.born:
             # A birth lists every tag, so there has been a later one, and the other aliases may have moved.
             device.distrust()
-            contents = Contents(message, device.birth, aliases=False)
+            contents = PayloadContents(message, device.birth, aliases=False)
         self._give(node, device, contents.readings, sink)
         node.needs_birth |= not device.born
         if contents.unknown:
@@ -206,7 +206,7 @@ def _assets(devices: Iterable[Device]) -> list[str]:
     return list(dict.fromkeys(asset for device in devices for asset in device.tags.values() if asset))
 
 
-def _as_of_birth(contents: Contents, message: Any) -> list[Reading]:
+def _as_of_birth(contents: PayloadContents, message: Any) -> list[Reading]:
     """A birth's values all hold now, though each may bear the time when it last changed."""
     stamps = [reading.stamp for reading in contents.readings if not reading.historical]
     newest = max((stamp for stamp in stamps if stamp <= (message.timestamp or stamp)), default=message.timestamp)

@@ -83,7 +83,7 @@ def _name(prefix: str, name: bytes) -> str:
     return (prefix + name.decode(errors="replace"))[: MAX_NAME + 1]
 
 
-class Contents:
+class PayloadContents:
     """A payload's readings, and a count of the metrics that make no sense without another birth."""
 
     def __init__(self, payload: Any, birth: Birth, *, aliases: bool) -> None:
