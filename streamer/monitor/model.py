@@ -535,7 +535,7 @@ class AssetModel:
         return ModelStatus(
             state=state,
             reason=reason,
-            score=self._score,
+            score=None if self._score is None else rounded(self._score),
             progress=learner.progress,
             provisional=learner.stage == "provisional",
             fits=self._fits,
