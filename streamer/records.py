@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Literal, TypeAlias
+from zlib import crc32
 
 import msgspec
 import numpy as np
@@ -12,7 +13,7 @@ Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 Flags: TypeAlias = NDArray[np.bool_]
 
-Kind: TypeAlias = Literal["anomaly", "drift", "sensor", "silence"]
+Kind: TypeAlias = Literal["anomaly", "drift", "sensor", "silence", "novelty"]
 Severity: TypeAlias = Literal["info", "warning", "critical"]
 Drop: TypeAlias = Literal["repeat", "late", "timestamp", "overload", "internal"]
 Action: TypeAlias = Literal["ack", "shelve", "accept", "relearn", "undo", "forget"]
@@ -20,6 +21,7 @@ State: TypeAlias = Literal["waiting", "warming", "provisional", "scoring", "paus
 
 SECOND = 1_000_000_000
 DAY = 86_400 * SECOND
+_TEXT, _TEXTS = 7.77e15, 1 << 23  # the codes' differences are exact even in 32 bits
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -160,9 +162,21 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     withdrawn: bool = False  # it only stood in for assets not yet known, and is not to be shown
     note: str | None = None  # how the history differs from the live readings
 
+    smallest_shifts: dict[str, float] = {}  # by sensor, the smallest lasting shift that it would notice
+    set_aside: str | None = None  # the stretch of the warm-up that was not learned
+
 
 Input: TypeAlias = Readings | Samples
 Result: TypeAlias = Scores | Alert | Dropped | Notice | Answer
+
+
+def text_code(text: str) -> float:
+    """The number that stands for a word, such as a product's name, in rows. No sensor reads so much."""
+    return _TEXT + crc32(text.encode(errors="replace")) % _TEXTS
+
+
+def is_text(values: Floats) -> Flags:
+    return (values >= _TEXT) & (values < _TEXT + _TEXTS)
 
 
 def rfc3339(nanoseconds: int) -> str:

@@ -41,6 +41,8 @@ class Settings:
     stale_after: timedelta | None = None
     sensors: tuple[str, ...] = ()  # names or patterns with * and ?; none means all
     ignore: tuple[str, ...] = ()
+    conditions: tuple[str, ...] = ()  # tags that say what the machine is asked to do; none means that they are inferred
+    like: str | None = None  # a sister asset, whose model it starts from
 
     def judges(self, sensor: str) -> bool:
         return (not self.sensors or _matches(sensor, self.sensors)) and not _matches(sensor, self.ignore)
