@@ -1,5 +1,6 @@
 """What travels between the packages: readings in; scores, alerts and status out."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Literal, TypeAlias
@@ -36,6 +37,7 @@ class Readings:
     present: Flags | None = None  # false where a line does not mention a sensor; None means all true
     timed: bool = True
     arrivals: Ints | None = None  # when each line's message came; None in a file. An unstamped line has that time
+    words: Mapping[float, str] | None = None  # the word for each text code among the values
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +49,7 @@ class Samples:
     times: list[int]  # nanoseconds since the epoch; for an unstamped reading, its arrival
     values: list[float]  # NaN where the source said that a reading is bad
     arrivals: list[int] | None = None  # when each reading's message came; None in a file
+    words: Mapping[float, str] | None = None  # the word for each text code among the values
 
 
 @dataclass(frozen=True, slots=True)
