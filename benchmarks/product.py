@@ -1,36 +1,31 @@
 """A recording through streamer's own replay."""
 
+import sys
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
-from protocol import Case, arrays
+from protocol import Case
 
-from streamer.records import Alert, Flags, Floats, Scores
+from streamer.errors import UserError
+from streamer.records import Alert, Flags, Scores
 from streamer.replay import Quality, replay
+from streamer.replay.quality import row_of
 from streamer.settings import Recipe, Settings
 
 
 @dataclass(frozen=True)
 class Run:
-    score: Floats
+    quality: Quality
     alarm: Flags
-    labels: Floats
     events: list[tuple[int, Alert]]  # each with its row
+    refused: bool = False  # its history was, so it ran without
 
-    def quality(self, *, info: bool = True) -> Quality:
-        """With `info` false, a row under an `info` alert counts as not in alarm."""
-        alarm = self.alarm.copy()
-        for row, event in self.events:
-            if not info and event.kind == "anomaly":
-                aside = event.severity == "info" and event.event != "cleared"
-                alarm[row:] = False if aside else self.alarm[row:]
-        return Quality.measure(self.score, alarm, self.labels)
-
-    def raised(self, *, info: bool = True) -> Counter[str]:
-        """Alerts by kind."""
-        return Counter(e.kind for _, e in self.events if e.event == "raised" and (info or e.severity != "info"))
+    @property
+    def raised(self) -> Counter[str]:
+        """Alerts by kind, whatever their severity."""
+        return Counter(event.kind for _, event in self.events if event.event == "raised")
 
 
 @cache
@@ -41,22 +36,18 @@ def run(case: Case, sensitivity: str, method: str = "dynamic") -> Run:
 
     def listen(event: Scores | Alert) -> None:
         nonlocal rows
-        if isinstance(event, Scores):
+        if isinstance(event, Alert):  # it follows the block that holds its row
+            events.append((rows - len(blocks[-1].times) + row_of(event, blocks[-1].times), event))
+        elif len(event.times):
             blocks.append(event)
             rows += len(event.times)
-        else:  # an event follows the block that holds its row
-            events.append((rows - len(blocks[-1].times) + _place(event, blocks[-1]), event))
 
-    replay(
-        case.recording(),
-        Settings(recipe=Recipe(method), warmup=case.warmup, sensitivity=sensitivity),
-        train=case.train,
-        listeners=[listen],
-    )
-    score, alarm = np.concatenate([b.score for b in blocks]), np.concatenate([b.alarm for b in blocks])
-    return Run(score, alarm, arrays(case.recording())[1], events)
-
-
-def _place(event: Alert, block: Scores) -> int:
-    time = event.time if isinstance(event.time, int) else np.datetime64(event.time[:-1], "ns").astype(np.int64)
-    return int(np.abs(block.times - time).argmin())
+    settings = Settings(recipe=Recipe(method), warmup=case.warmup, sensitivity=sensitivity)
+    try:
+        outcome = replay(case.recording(), settings, train=case.train, listeners=[listen], presume_healthy=True)
+    except UserError as error:
+        if blocks or not case.train:
+            raise
+        print(f"{case.name} runs without its history: {error}", file=sys.stderr)  # as it would in the daemon
+        return replace(run(replace(case, train=None), sensitivity, method), refused=True)
+    return Run(outcome.quality or Quality(), np.concatenate([block.alarm for block in blocks]), events)

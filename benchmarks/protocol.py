@@ -1,4 +1,4 @@
-"""The recordings that an index lists, and how each is to be learned."""
+"""The recordings that an index lists or a plant's folder holds, and how each is to be learned."""
 
 import csv
 from dataclasses import dataclass
@@ -17,7 +17,8 @@ class Case:
     train: Path | None  # learn from this file, or else from the first `warmup` rows
     warmup: int | None
     label: str | None
-    ignore: tuple[str, ...]
+    ignore: tuple[str, ...] = ()
+    plant: bool = False
 
     @property
     def name(self) -> str:
@@ -44,6 +45,15 @@ def read_index(folder: Path) -> list[Case]:
             )
             for line in csv.DictReader(file)
         ]
+
+
+def read_plant(folder: Path) -> list[Case]:
+    """Each machine in live/ is run twice: with its file in history/, and with nothing to learn from."""
+    name, machines = folder.resolve().name, sorted(folder.glob("live/*.csv"))
+    return [
+        *(Case(f"{name}, with history", m, folder / "history" / m.name, None, "label", plant=True) for m in machines),
+        *(Case(f"{name}, no history", m, None, None, "label", plant=True) for m in machines),
+    ]
 
 
 def arrays(recording: Recording) -> tuple[Floats, Floats]:

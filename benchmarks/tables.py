@@ -13,40 +13,39 @@ from streamer.replay import Quality
 from streamer.settings import METHODS, SENSITIVITIES
 
 Table = Iterator[Sequence[object]]
-_FIGURES = ("detected", "far", "F1", "caught", "false alerts", "AP")
-_KINDS = ("anomaly", "drift", "sensor")
+_FIGURES = ("told", "repeats", "false raises", "`info`", "detected", "far", "F1", "caught", "false alerts", "AP")
+_KINDS = ("anomaly", "drift", "sensor", "novelty")
 
 
-def faults(cases: list[Case]) -> Table:
+def summary(cases: list[Case]) -> Table:
     yield "Set", *_FIGURES
-    for name, group in _groups(case for case in cases if case.label).items():
-        yield name, *_figures(run(case, "normal").quality() for case in group)
+    for name, group in _groups(cases).items():
+        runs = [run(case, "normal") for case in group]
+        refused = sum(each.refused for each in runs)
+        yield name + f" ({refused} refused)" * bool(refused), *_figures(each.quality for each in runs)
+
+
+def machines(cases: list[Case]) -> Table:
+    yield "Plant", "Machine", *_FIGURES
+    for case in cases:
+        if case.plant:
+            yield case.set, case.name, *_figures([run(case, "normal").quality])
 
 
 def healthy(cases: list[Case]) -> Table:
-    yield "Recording", "far", *(f"`{kind}` alerts" for kind in _KINDS), "all alerts"
+    yield "Recording", "Warm-up", "far", *(f"`{kind}` alerts" for kind in _KINDS), "all alerts"
     for case in cases:
-        if not case.label:
-            result = run(case, "normal")
-            raised = result.raised()
-            yield case.name, _share(result.quality().far, 4), *(raised[kind] for kind in _KINDS), raised.total()
-
-
-def default(cases: list[Case]) -> Table:
-    yield "Recording", "far, `info` aside", "far, with `info`", *(f"`{kind}` alerts" for kind in (*_KINDS, "info"))
-    for case in cases:
-        if not case.label:
-            result = run(replace(case, warmup=None, train=None), "normal")
-            raised = result.raised(info=False)
-            fars = (_share(result.quality(info=info).far, 4) for info in (False, True))
-            yield case.name, *fars, *(raised[kind] for kind in _KINDS), result.raised().total() - raised.total()
+        for warmup in () if case.label else (case.warmup, None):
+            result = run(replace(case, warmup=warmup), "normal")
+            length, raised = f"{warmup:,} rows" if warmup else "default", result.raised
+            yield case.name, length, _share(result.quality.far, 4), *(raised[kind] for kind in _KINDS), raised.total()
 
 
 def sensitivity(cases: list[Case]) -> Table:
     yield "Set", "Sensitivity", *_FIGURES
     for name, group in _groups(cases).items():
         for level in SENSITIVITIES:
-            yield name, level, *_figures(run(case, level).quality() for case in group)
+            yield name, level, *_figures(run(case, level).quality for case in group)
 
 
 def methods(cases: list[Case]) -> Table:
@@ -64,10 +63,10 @@ def methods(cases: list[Case]) -> Table:
     groups = _groups(cases)
     for method in METHODS if {"tep", "skab", "smd", "wells"} <= groups.keys() else ():
         tep, skab, smd, wells = (
-            sum((run(case, "normal", method).quality() for case in groups[name]), Quality())
+            sum((run(case, "normal", method).quality for case in groups[name]), Quality())
             for name in ("tep", "skab", "smd", "wells")
         )
-        alerts = ", ".join(str(run(case, "normal", method).raised().total()) for case in cases if not case.label)
+        alerts = ", ".join(str(run(case, "normal", method).raised.total()) for case in cases if not case.label)
         shares = tep.detected, tep.far, skab.f1, skab.far, smd.ap, wells.detected, wells.far
         yield f"`{method}`", *map(_share, shares), alerts
 
@@ -86,7 +85,7 @@ def naming(cases: list[Case]) -> Table:
 
 def peers(cases: list[Case]) -> Table:
     yield "Set", "Peer", *_FIGURES
-    for name, group in _groups(cases).items():
+    for name, group in _groups(case for case in cases if not case.plant).items():
         for peer_name, peer in PEERS.items():
             yield name, peer_name, *_figures(measure(peer, case) for case in group)
 
@@ -103,7 +102,15 @@ def _figures(qualities: Iterable[Quality]) -> list[object]:
     pooled = sum(qualities, Quality())
     f1 = pooled.f1 if pooled.faults else None
     shares = _share(pooled.detected), _share(pooled.far, 4), _share(f1), _share(pooled.caught)
-    return [*shares, f"{pooled.false_alerts:,}", _share(pooled.ap)]
+    told = (f"{pooled.told:,} of {pooled.faults:,}", f"{pooled.repeats:,}") if pooled.faults else ("", "")
+    return [
+        *told,
+        f"{pooled.false_raises:,}",
+        f"{pooled.infos:,}",
+        *shares,
+        f"{pooled.false_alerts:,}",
+        _share(pooled.ap),
+    ]
 
 
 def _share(value: float | None, decimals: int = 3) -> str:

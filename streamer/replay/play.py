@@ -1,7 +1,7 @@
 """One recording through a monitor."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +17,7 @@ from streamer.monitor import Monitor
 from streamer.records import Alert, Result, Scores, Status
 from streamer.replay.fits import HeldFits
 from streamer.replay.outcome import Outcome, Tally
-from streamer.replay.quality import Meter, Quality
+from streamer.replay.quality import Meter, Quality, row_of
 from streamer.settings import MIN_WARMUP_ROWS, Settings
 
 if TYPE_CHECKING:
@@ -32,13 +32,17 @@ def replay(
     listeners: Sequence[Callable[[Scores | Alert], None]] = (),
     on_progress: Callable[[float], None] = lambda share: None,
     report: "Report | None" = None,
+    presume_healthy: bool = False,
 ) -> Outcome:
-    """Each asset has the settings that the recording's options give it, unless `settings` is for all."""
+    """Each asset has the settings that the recording's options give it, unless `settings` is for all.
+
+    With `presume_healthy`, a recording without labels gets quality figures too.
+    """
     fits = HeldFits()
     monitor = Monitor(fits.submit if report else None)
     outcome = Outcome(recording, {asset: Tally() for asset in recording.assets})
     history = None if train is None else _history(train, recording)
-    grading = _Grading()
+    grading = _Grading(presume_healthy)
 
     def take(events: list[Result]) -> None:
         for event in events:
@@ -76,7 +80,8 @@ def replay(
     for asset, tally in outcome.assets.items():
         tally.status = monitor.status(asset)
         tally.unscored = None if tally.scored else _why_unscored(tally.status, tally.rows)
-    outcome.quality = _pooled(grading.meters.values()) if grading.meters else None
+    if grading.meters:
+        outcome.quality = sum((meter.quality() for meter in grading.meters.values()), Quality())
     return outcome
 
 
@@ -101,39 +106,41 @@ def evaluate(
     """Replay a file and return its quality figures. With no label column, every row is presumed healthy."""
     recording = Recording(path, label=label, ignore=ignore)
     recording.require(ignore)
-    meters: defaultdict[str, Meter] = defaultdict(Meter)
-
-    def presume_healthy(event: Scores | Alert) -> None:
-        if isinstance(event, Scores):
-            meters[event.asset].add(event.score, event.alarm, np.zeros(len(event.score)))
-
-    outcome = replay(recording, settings, train=train, listeners=[presume_healthy] if label is None else [])
+    outcome = replay(recording, settings, train=train, presume_healthy=True)
     if outcome.failure:
         raise UserError(outcome.failure)
-    return outcome.quality or _pooled(meters.values())
+    return outcome.quality or Quality()
 
 
 class _Grading:
-    """Holds a block's scores until all have come, and then measures them against its labels."""
+    """Holds a block's scores and alerts until all have come, and then measures them against its labels."""
 
-    def __init__(self) -> None:
+    def __init__(self, presume_healthy: bool) -> None:
         self.labels: defaultdict[str, Labels] = defaultdict(Labels)
         self.meters: defaultdict[str, Meter] = defaultdict(Meter)
-        self._held: defaultdict[str, list[Scores]] = defaultdict(list)
+        self._presume_healthy = presume_healthy
+        self._held: dict[str, list[Scores]] = {}
+        self._raised: defaultdict[str, list[tuple[Alert, int]]] = defaultdict(list)  # with the blocks before it
 
     def hold(self, event: Scores | Alert) -> None:
-        if isinstance(event, Scores) and event.asset in self.labels and len(event.times):
-            self._held[event.asset].append(event)
+        if not (self._presume_healthy or event.asset in self.labels):
+            return
+        if isinstance(event, Scores) and len(event.times):
+            self._held.setdefault(event.asset, []).append(event)
+        elif isinstance(event, Alert) and event.event == "raised":
+            self._raised[event.asset].append((event, len(self._held.get(event.asset, ()))))
 
     def settle(self) -> None:
         for asset, blocks in self._held.items():
             times, score, alarm = map(np.concatenate, zip(*((b.times, b.score, b.alarm) for b in blocks), strict=True))
-            self.meters[asset].add(score, alarm, self.labels[asset].take(times))
+            labels = self.labels[asset].take(times) if asset in self.labels else np.zeros(len(times))
+            ends = np.cumsum([len(block.times) for block in blocks])
+            raises: list[int] = []
+            infos: list[int] = []
+            for alert, before in self._raised.pop(asset, ()):
+                (infos if alert.severity == "info" else raises).append(row_of(alert, times[: ends[max(before - 1, 0)]]))
+            self.meters[asset].add(score, alarm, labels, raises, infos)
         self._held.clear()
-
-
-def _pooled(meters: Iterable[Meter]) -> Quality:
-    return sum((meter.quality() for meter in meters), Quality())
 
 
 def _history(path: Path, recording: Recording) -> Recording:

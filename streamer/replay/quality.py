@@ -1,12 +1,14 @@
-"""How well alarms match labels, row by row, with no point adjustment."""
+"""How well a replay matches its labels: row by row, with no point adjustment, and by what the operator is told."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from streamer.records import Flags, Floats
+from streamer.records import Alert, Flags, Floats, Ints
 
 _MOST_LEVELS = 1 << 16  # distinct scores
+_GRACE = 3  # rows past a fault's end that are still in its span
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,13 +22,17 @@ class Quality:
     faults: int = 0
     faults_caught: int = 0
     false_alerts: int = 0  # alarm episodes that touch no fault row
+    told: int = 0  # faults in whose span an alert is raised; one that already stood does not count
+    repeats: int = 0  # further alerts raised within a fault's span
+    false_raises: int = 0  # alerts raised outside every span
+    infos: int = 0  # alerts raised as `info`, which the three counts above leave out
     precisions: tuple[float, ...] = ()  # the average precision of each recording that has a fault
 
     @classmethod
     def measure(cls, score: Floats, alarm: Flags, labels: Floats) -> "Quality":
-        """One whole recording."""
+        """One whole recording, by a detector that has no alerts of its own: each alarm episode raises one."""
         meter = Meter()
-        meter.add(score, alarm, labels)
+        meter.add(score, alarm, labels, np.flatnonzero(np.diff(alarm.astype(np.int8), prepend=0) == 1).tolist())
         return meter.quality()
 
     def __add__(self, other: "Quality") -> "Quality":
@@ -63,8 +69,12 @@ class Meter:
     def __init__(self) -> None:
         self._rows, self._started = Quality(), False
         self._faults, self._alarms, self._ranking = _Episodes(), _Episodes(), _Ranking()
+        self._spans = _Spans()
 
-    def add(self, score: Floats, alarm: Flags, labels: Floats) -> None:
+    def add(
+        self, score: Floats, alarm: Flags, labels: Floats, raises: Sequence[int] = (), infos: Sequence[int] = ()
+    ) -> None:
+        """`raises` and `infos` are the rows of this block at which an alert was raised, once for each alert."""
         started = np.logical_or.accumulate(~np.isnan(score)) | self._started
         self._started |= bool(started.any())
         counted = started & ~np.isnan(labels)
@@ -76,9 +86,11 @@ class Meter:
             fault_rows_in_alarm=int((fault & alarm).sum()),
             healthy_rows=int((~fault).sum()),
             healthy_rows_in_alarm=int((~fault & alarm).sum()),
+            infos=int(counted[list(infos)].sum()),
         )
-        self._faults.add(fault, touching=alarm)
-        self._alarms.add(alarm, touching=fault)
+        faults, places = self._faults.add(labels[counted], touching=alarm), np.cumsum(counted) - 1
+        self._spans.add(faults, [places[row] for row in sorted(raises) if counted[row]])
+        self._alarms.add(alarm.astype(np.float64), touching=fault)
         self._ranking.add(score, fault)
 
     def quality(self) -> Quality:
@@ -87,24 +99,55 @@ class Meter:
             faults=self._faults.count,
             faults_caught=self._faults.touched,
             false_alerts=self._alarms.count - self._alarms.touched,
+            told=self._spans.told,
+            repeats=self._spans.repeats,
+            false_raises=self._spans.false_raises,
             precisions=(self._ranking.average_precision(),) if self._faults.count else (),
         )
 
 
+def row_of(alert: Alert, times: Ints) -> int:
+    """Where an event lies among the rows that came before it. Of rows with one time, it takes the last."""
+    time = alert.time if isinstance(alert.time, int) else np.datetime64(alert.time[:-1], "ns").astype(np.int64)
+    return len(times) - 1 - int(np.abs(times[::-1] - time).argmin())
+
+
 @dataclass
 class _Episodes:
-    """How many runs of true there are, and how many of them share a row with `touching`."""
+    """How many runs of one value other than 0 there are, and how many of them share a row with `touching`."""
 
     count: int = 0
     touched: int = 0
-    _on: bool = False
+    _last: float = 0
     _last_touched: int = 0
 
-    def add(self, flags: Flags, touching: Flags) -> None:
-        numbers = self.count + np.cumsum(np.diff(flags.astype(np.int8), prepend=self._on) == 1)
-        touched = np.unique(np.append(self._last_touched, numbers[flags & touching]))
+    def add(self, values: Floats, touching: Flags) -> Ints:
+        """Returns each row's episode, numbered from 1, or 0 outside any."""
+        on = values != 0
+        numbers = self.count + np.cumsum(on & (values != np.append(self._last, values[:-1])))
+        touched = np.unique(np.append(self._last_touched, numbers[on & touching]))
         self.touched += len(touched) - 1
-        self.count, self._on, self._last_touched = int(numbers[-1]), bool(flags[-1]), int(touched[-1])
+        self.count, self._last, self._last_touched = int(numbers[-1]), float(values[-1]), int(touched[-1])
+        return np.where(on, numbers, 0)
+
+
+class _Spans:
+    """Sorts raised alerts by the faults in whose spans they lie."""
+
+    def __init__(self) -> None:
+        self.told = self.repeats = self.false_raises = self._last_told = 0
+        self._recent: Ints = np.zeros(_GRACE, dtype=np.int64)
+
+    def add(self, faults: Ints, raises: Sequence[int]) -> None:
+        faults = np.append(self._recent, faults)
+        for row in raises:
+            spans = set(faults[row : row + _GRACE + 1].tolist()) - {0}
+            new = {fault for fault in spans if fault > self._last_told}
+            self.told += len(new)
+            self.repeats += len(spans - new)
+            self.false_raises += not spans
+            self._last_told = max(new, default=self._last_told)
+        self._recent = faults[-_GRACE:].copy()
 
 
 class _Ranking:

@@ -124,6 +124,10 @@ def _episode(raised: Alert, cleared: Alert | None) -> Iterator[str]:
 
 def _figures(quality: Quality) -> Iterator[str]:
     for name, value, meaning in (
+        ("told", quality.told, f"of {counted(quality.faults, 'fault')}, by an alert raised during it"),
+        ("repeats", quality.repeats, "further alerts raised during a fault"),
+        ("false raises", quality.false_raises, "alerts raised on healthy rows"),
+        ("info", quality.infos, "alerts raised as info, which are not counted above"),
         (
             "detected",
             quality.detected,

@@ -23,9 +23,30 @@ def test_figures_of_a_worked_example():
     assert quality.detected == 1 / 3
     assert quality.far == 2 / 5
     assert quality.f1 == 2 / 6
-    assert quality.caught == 1 / 2
+    assert quality.caught == 1 / 3  # labels 1 and 2 are two faults
     assert quality.false_alerts == 1
     assert quality.ap == pytest.approx((1 + 2 / 4 + 3 / 8) / 3)
+
+
+@pytest.mark.parametrize(
+    ("raises", "expected"),
+    [
+        ([0], (0, 0, 0)),  # in the warm-up
+        ([2], (0, 0, 1)),  # it stands through the faults, and tells of neither
+        ([3, 3, 4], (1, 2, 0)),
+        ([4, 11], (2, 0, 0)),  # one for each of two adjacent faults
+        ([14], (1, 0, 0)),  # three rows past the end
+        ([15], (0, 0, 1)),
+        ([16], (0, 0, 0)),  # unlabelled
+    ],
+)
+def test_what_the_operator_is_told(raises, expected):
+    labels = np.array([0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 2, 0, 0, 0, 0, NAN])
+    meter = Meter()
+    meter.add(np.append(NAN, np.ones(16)), np.ones(17, bool), labels, raises, infos=[0, 1, 9])
+    quality = meter.quality()
+    assert (quality.told, quality.repeats, quality.false_raises) == expected
+    assert (quality.faults, quality.infos) == (2, 2)
 
 
 def test_counts_are_pooled_and_average_precision_is_averaged():
@@ -44,9 +65,9 @@ def test_figures_do_not_depend_on_how_the_rows_are_cut(seed):
     score, alarm = random.normal(size=300).round(1), random.random(300) < 0.6
     labels = random.choice([0, 1, NAN], 300, p=[0.4, 0.5, 0.1])
     score[:20] = NAN
-    meter = Meter()
+    meter, onsets = Meter(), alarm & ~np.append(False, alarm[:-1])
     for part in np.split(np.arange(300), np.sort(random.integers(300, size=60))):
-        meter.add(score[part], alarm[part], labels[part])
+        meter.add(score[part], alarm[part], labels[part], np.flatnonzero(onsets[part]))
     assert meter.quality() == Quality.measure(score, alarm, labels)
     counted = ~np.isnan(score + labels)
     assert meter.quality().ap == pytest.approx(average_precision_score(labels[counted], score[counted]))

@@ -28,6 +28,7 @@ def test_each_fault_is_found_with_its_sensor_and_clears(fault, sensors):
     assert alerts[0].sensors[0].name in sensors
     assert alerts[-1].event == "cleared"
     assert (outcome.quality.caught, outcome.quality.false_alerts) == (1, 0)
+    assert (outcome.quality.told, outcome.quality.false_raises) == (1, 0)
 
 
 def test_load_changes_raise_nothing():
