@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import click
@@ -13,7 +14,9 @@ from streamer.terminal import printable, progress_bar
 
 @click.command()
 @click.argument("file", type=INPUT)
-@click.option("--config", type=INPUT, help="Take tags, sensors, ignore and running from a configuration.")
+@click.option(
+    "--config", type=INPUT, help="Take tags, sensors, ignore, conditions and the method from a configuration."
+)
 @click.option("--label", metavar="COLUMN", help="The column that marks faults, to leave them out.")
 @click.option("--scaling", type=click.Choice(SCALINGS), help="Of each sensor.  [default: robust]")
 @reading_options
@@ -27,7 +30,7 @@ def inspect(
     report: Path | None,
     **reading: Any,
 ) -> None:
-    """Say whether PCA suits a recording, and what to set."""
+    """Say what would be learned from a recording, and what to set."""
     from threadpoolctl import threadpool_limits
 
     from streamer.feeds.tables import Recording
@@ -45,8 +48,8 @@ def inspect(
     options = replace(options_from(config, reading), adjust=adjust)
     recording = Recording(file, label=label, ignore=ignore, options=options)
     recording.require(ignore)
-    with progress_bar(recording.asset) as advance, threadpool_limits(1):
-        studies = [study(asset) for asset in gather(recording, advance)]
+    with TemporaryFile() as spool, progress_bar(recording.asset) as advance, threadpool_limits(1):
+        studies = [study(asset) for asset in gather(recording, spool, advance)]
     settings = settings_text(recording, studies, ignore)
     if report:
         from streamer.inspection.page import draw

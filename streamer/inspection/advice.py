@@ -58,7 +58,7 @@ def warmup_for(study: Study) -> WarmupAdvice:
     if time == _LONGEST:
         reason += (
             " Waiting for every load would take too long, so the warm-up below is two weeks. Better, set train to a "
-            "healthy recording. Otherwise expect alerts at new conditions, and accept those that are normal."
+            "healthy recording. Otherwise new conditions are learned as they come."
         )
     unit, size = ("d", DAY) if time > 3 * DAY else ("h", _HOUR) if time > 3 * _HOUR else ("m", _MINUTE)
     return WarmupAdvice(f'"{math.ceil(time / size)}{unit}"', reason)
@@ -68,7 +68,6 @@ def settings_text(recording: Recording, studies: Sequence[Study], ignore: Sequen
     """A whole configuration, with an entry for each asset."""
     lines = ["# Settings to paste. If the asset has an entry already, copy only the lines after topic."]
     marks = [name for name, reason in recording.left_out.items() if reason == "labels"]
-    marks += [each.sensor for study in studies for each in study.findings if each.kind == "label"]
     if marks and recording.label is None:
         lines.append(f"# Faults count as normal here. If the file has any, inspect it with --label {toml(marks[0])}.")
     taken: set[str] = set()
@@ -101,10 +100,10 @@ def _keys(recording: Recording, study: Study, ignore: Sequence[str]) -> Iterator
     names = [*ignore, *(each.sensor for each in study.findings if each.kind in IGNORED)]
     if patterns := dict.fromkeys((*settings.ignore, *_patterns(names, study.asset.sensors))):
         yield f"ignore = {toml(list(patterns))}"
-    if study.running:
-        yield f"{_rule(study.running)}  # pauses scoring while the machine is stopped"
-    elif study.maybe_running:
-        yield f"# {_rule(study.maybe_running)}  # if this sensor shows that the machine runs"
+    if settings.conditions:
+        yield f"conditions = {toml(settings.conditions)}"
+    if settings.running:
+        yield f"{_rule(settings.running)}  # pauses scoring while the machine is stopped"
 
 
 def _patterns(names: Sequence[str], sensors: Sequence[str]) -> Iterator[str]:

@@ -1,13 +1,15 @@
-"""One pass over a recording, keeping a bounded sample of each asset's rows."""
+"""One pass over a recording, keeping each asset's rows on disk and a bounded sample of them in memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from io import SEEK_END
+from typing import IO
 
 import numpy as np
 
 from streamer.align import Aligner, Rows
 from streamer.detect.sample import Sample
 from streamer.feeds.tables import Block, Labels, Recording
-from streamer.records import Floats, Ints
+from streamer.records import Floats, Ints, Readings, is_text
 from streamer.settings import Settings
 
 _VALUES = 1 << 21  # kept of all assets together, unless that leaves one too few rows
@@ -18,8 +20,14 @@ _ROWS_A_SENSOR = 8
 class Gathered:
     """An asset's rows as the daemon would make them. Counts and ranges are of every row but the labelled faults."""
 
-    def __init__(self, name: str, sensors: tuple[str, ...], settings: Settings, *, timed: bool, capacity: int) -> None:
+    def __init__(
+        self, name: str, sensors: tuple[str, ...], settings: Settings, spool: IO[bytes], *, timed: bool, capacity: int
+    ) -> None:
         self.name, self.sensors, self.settings, self.timed = name, sensors, settings, timed
+        self.text = np.zeros(len(sensors), dtype=bool)  # the columns that hold words
+        self.words: dict[float, str] = {}  # by code
+        self._spool = spool  # shared with the other assets
+        self._offsets: list[int] = []
         self.faults = 0
         self.missing = np.zeros(len(sensors), dtype=np.int64)
         self.low, self.high = np.full((2, len(sensors)), np.nan)
@@ -34,6 +42,7 @@ class Gathered:
         return self._sample.seen
 
     def add(self, block: Block) -> None:
+        self.words |= block.readings.words or {}
         if block.labels is not None:
             self._labels = self._labels or Labels()
             self._labels.add(np.asarray(block.readings.times), block.labels)
@@ -50,6 +59,13 @@ class Gathered:
         rows = rows[np.isfinite(rows[:, 0])]
         return rows[:, 0].astype(np.int64), rows[:, 1].astype(np.int64) * self._tick, rows[:, 2:]
 
+    def history(self) -> Iterator[Readings]:
+        """Every healthy row."""
+        for offset in self._offsets:
+            self._spool.seek(offset)
+            times, values = np.load(self._spool), np.load(self._spool)
+            yield Readings(self.name, self.sensors, times, values, timed=self.timed, words=self.words)
+
     def _keep(self, rows: Rows) -> None:
         times, values = rows.times, rows.values
         places = self.count + self.faults + np.arange(len(times))
@@ -60,17 +76,21 @@ class Gathered:
             self.faults += int((~healthy).sum())
             places, times, values = places[healthy], times[healthy], values[healthy]
         if len(times):
+            self._offsets.append(self._spool.seek(0, SEEK_END))
+            np.save(self._spool, times)
+            np.save(self._spool, values)
+            self.text |= is_text(values).any(axis=0)
             self.missing += np.isnan(values).sum(axis=0)
             self.low = np.fmin(self.low, np.fmin.reduce(values))
             self.high = np.fmax(self.high, np.fmax.reduce(values))
             self._sample.add(np.column_stack((places, times // self._tick, values)))
 
 
-def gather(recording: Recording, on_progress: Callable[[float], None]) -> list[Gathered]:
+def gather(recording: Recording, spool: IO[bytes], on_progress: Callable[[float], None]) -> list[Gathered]:
     capacity = min(max(_VALUES // sum(map(len, recording.assets.values())), _FEWEST_ROWS), _MOST_ROWS)
     timed = bool(recording.time_columns)
     assets = {
-        name: Gathered(name, sensors, recording.options.settings_for(name), timed=timed, capacity=capacity)
+        name: Gathered(name, sensors, recording.options.settings_for(name), spool, timed=timed, capacity=capacity)
         for name, sensors in recording.assets.items()
     }
     for name, asset in assets.items():

@@ -48,6 +48,9 @@ def _sections(recording: Recording, study: Study) -> Iterator[Html]:
     quality = wording.sensors(recording, study)
     rows = note(" ".join(wording.rows(study)))
     yield section("Rows and sensors", rows, table(["Finding", "Sensors", "Meaning"], quality) if quality else None)
+    sentence, shifts = wording.sharpness(study)
+    if sentence:
+        yield section("Sharpness", tag("p", sentence), table(wording.SHARPNESS_HEADS, shifts, [1]) if shifts else None)
     if not structure:
         return
     if len(structure.spectrum.shares) > 1:
@@ -60,7 +63,7 @@ def _sections(recording: Recording, study: Study) -> Iterator[Html]:
         if inflated:
             odd.append(table(["Eigenvalue of", "Inflated", "Its sensors"], inflated))
     yield section("Odd rows", *odd)
-    yield section("Warm-up", tag("p", warmup_for(study).reason))
+    yield section("Warm-up", *(tag("p", line) for line in (*wording.set_aside(study), warmup_for(study).reason)))
 
 
 def _components(structure: Structure) -> Html:

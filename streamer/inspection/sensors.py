@@ -1,6 +1,5 @@
 """What is amiss with each sensor, and whether to ignore it."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -8,12 +7,9 @@ import numpy as np
 
 from streamer.detect.scaling import Scaling
 from streamer.inspection.gathering import Gathered
-from streamer.records import Floats
+from streamer.records import Floats, is_text
+from streamer.words import listed
 
-LABEL = re.compile(r"(is_?)?(anomaly|attack)|change_?point|class|labels?", re.IGNORECASE)
-_SET_POINT = re.compile(r"set.?point|sollwert|(?<![a-z])sp$", re.IGNORECASE)
-_COUNTER = re.compile(r"total|count|hours|run.?time|uptime|energy|[km]wh", re.IGNORECASE)
-_MEASURE = re.compile(r"press|temp|level|^[ptl][it]?[-_\d]", re.IGNORECASE)
 _SURE_COUNT = 300  # steps one way. Fewer may be a temperature that only rose
 _LARGEST_COUNT = 60  # a step, as of seconds logged each minute
 _GLITCHES = 0.005  # of a counter's steps, which may go back
@@ -26,17 +22,16 @@ MEANINGS = {
     "patchy": "Missing in over half the rows, so not watched.",
     "missing": "The gaps are filled from the other sensors.",
     "constant": "Any move will raise an alert. Ignore those that may change in normal running.",
-    "counter": "Only counts up, and says nothing of health. Ignored below.",
+    "counter": "Rises in small whole steps. If it counts something, it says nothing of health, so ignore it.",
     "one way": "Only rose or only fell here, so not watched until it turns. Ignore it if it is a counter.",
-    "set point": "An operator's change is no fault. Ignored below.",
-    "label": "By its name, a mark on the data and no sensor. Ignored below; --label leaves marked faults out.",
+    "text": "Words that say what the machine is asked to do. If it only marks faults, ignore it.",
     "duplicate": "The same readings twice, which would count double. Ignored below.",
     "in step": "An exact straight line of another sensor. Ignore it if it is only calculated from that one.",
-    "two-state": "Watched, but a state that the warm-up did not see will raise an alert.",
+    "two-state": "Watched as a state. If it only marks faults, give it to --label or --ignore.",
     "coarse": "Few distinct values, so small faults cannot show. Log more decimals, or narrow the deadband.",
     "frozen": "Usually lively, but stood still for a stretch. Check the transmitter or the historian.",
 }
-IGNORED = ("counter", "set point", "label", "duplicate")
+IGNORED = ("duplicate",)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,12 +43,16 @@ class Finding:
 
 def examine(asset: Gathered, rows: Floats) -> list[Finding]:
     """`rows` are the sampled rows in which the machine ran."""
+    coded, rows = rows, np.where(asset.text, np.nan, rows)
     scaling = Scaling.fit(rows)
     findings = []
     for column, name in enumerate(asset.sensors):
         missing = asset.missing[column] / asset.count
         values = rows[np.isfinite(rows[:, column]), column]
-        if missing == 1:
+        if asset.text[column]:
+            codes = np.unique(coded[is_text(coded[:, column]), column]).tolist()
+            findings.append(Finding(name, "text", listed(sorted(asset.words[c] for c in codes if c in asset.words))))
+        elif missing == 1:
             findings.append(Finding(name, "empty"))
         elif np.isnan(scaling.centre[column]) and not scaling.counter[column]:
             findings.append(Finding(name, "patchy", f"{len(values):,} of {len(rows):,} rows"))
@@ -68,16 +67,10 @@ def examine(asset: Gathered, rows: Floats) -> list[Finding]:
 
 
 def _kind(asset: Gathered, scaling: Scaling, column: int, values: Floats) -> tuple[str, str] | None:
-    name, changes, levels = asset.sensors[column], np.diff(values), np.unique(values)
+    changes, levels = np.diff(values), np.unique(values)
     moves = np.flatnonzero(changes)
-    if LABEL.fullmatch(name) and len(levels) < _FEW_VALUES:
-        return "label", ""
-    if _SET_POINT.search(name) and len(moves) < len(values) / 20:
-        return "set point", ""
-    if _COUNTER.search(name) and (scaling.counter[column] or (len(moves) == 1 and changes.max() > 0 and levels[0])):
-        return "counter", ""
     # A historian's interpolation makes a pressure go one way too, but not in small whole steps.
-    if len(moves) >= _SURE_COUNT and not (values % 1).any() and not _MEASURE.search(name):
+    if len(moves) >= _SURE_COUNT and not (values % 1).any():
         rises = np.quantile(changes[moves], [_GLITCHES, 0.1])
         if rises[0] > 0 and rises[1] <= _LARGEST_COUNT:
             return "counter", ""

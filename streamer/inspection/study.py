@@ -4,13 +4,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from streamer.align import Motion, Rows
 from streamer.inspection.coverage import share_needed
 from streamer.inspection.gathering import Gathered
+from streamer.inspection.learning import Learned, learn
 from streamer.inspection.sensors import IGNORED, Finding, examine
-from streamer.inspection.stops import find_stops, running_rows
 from streamer.inspection.structure import Structure
+from streamer.monitor.running import RunningGate
 from streamer.records import Ints
-from streamer.settings import MIN_WARMUP_ROWS, Running
+from streamer.settings import MIN_WARMUP_ROWS
 
 _LOADS = 3  # components that stand for the load
 
@@ -21,10 +23,10 @@ class Study:
     places: Ints  # of the rows studied, among all the asset's rows
     times: Ints
     sampled: int  # rows, stopped ones included
-    running: Running | None = None  # the rule that left the stopped rows out
-    maybe_running: Running | None = None  # one that only the user can vouch for
     findings: list[Finding] = field(default_factory=list)
     structure: Structure | None = None
+    learned: Learned | None = None
+    refusal: str | None = None  # why the detector would not learn from these rows
 
     @property
     def too_short(self) -> bool:
@@ -53,21 +55,26 @@ class Study:
 
 def study(asset: Gathered) -> Study:
     places, times, rows = asset.sample()
-    rule, sure = asset.settings.running, True
-    if not rule:
-        rule, sure = find_stops(asset.sensors, rows)
-    found = Study(asset, places, times, len(times), *((rule, None) if sure else (None, rule)))
-    if found.running:
-        running = running_rows(found.running, asset.sensors, times, rows, timed=asset.timed)
+    found, rule = Study(asset, places, times, len(times)), asset.settings.running
+    if rule and len(times):
+        runs = list(RunningGate().split(rule, Rows(times, rows), asset.sensors, timed=asset.timed))
+        running = np.repeat([run.motion is not Motion.STOPPED for run in runs], [len(run.times) for run in runs])
         found.places, found.times, rows = places[running], times[running], rows[running]
     if found.too_short:
         return found
     found.findings = examine(asset, rows)
-    if found.running:  # a run flag is bound to be constant here
-        flag = found.running.sensor, "constant"
+    if rule:  # a run flag is bound to be constant here
+        flag = rule.sensor, "constant"
         found.findings = [each for each in found.findings if (each.sensor, each.kind) != flag]
     ignored = {each.sensor for each in found.findings if each.kind in IGNORED}
-    used = [column for column, name in enumerate(asset.sensors) if name not in ignored and asset.settings.judges(name)]
+    used = [
+        column
+        for column, name in enumerate(asset.sensors)
+        if name not in ignored and asset.settings.judges(name) and not asset.text[column]
+    ]
     names = [asset.sensors[column] for column in used]
     found.structure = Structure.of(names, rows[:, used], asset.settings.recipe.scaling)
+    if found.structure:
+        learned = learn(asset, tuple(name for name in ignored if not {"*", "?"} & set(name)))
+        found.learned, found.refusal = (None, learned) if isinstance(learned, str) else (learned, None)
     return found

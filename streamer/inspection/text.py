@@ -36,6 +36,8 @@ def _sections(recording: Recording, study: Study) -> Iterator[tuple[str, list[st
     for kind, names, meaning in wording.sensors(recording, study):
         sensors += _list(names, f"  {kind:<11}") + _wrapped(meaning, lead=" " * 13)
     yield "Sensors", sensors
+    sentence, table = wording.sharpness(study)
+    yield "Sharpness", _wrapped(sentence) + _aligned(table and [wording.SHARPNESS_HEADS, *table])
     if not (structure := study.structure):
         return
     if len(structure.sensors) > 1:
@@ -50,7 +52,7 @@ def _sections(recording: Recording, study: Study) -> Iterator[tuple[str, list[st
         sentence, table = wording.inflated(structure)
         odd += _wrapped(sentence) + _aligned(table)
     yield "Odd rows", odd
-    yield "Warm-up", _wrapped(warmup_for(study).reason)
+    yield "Warm-up", _wrapped(*wording.set_aside(study), warmup_for(study).reason)
 
 
 def _scree(structure: Structure) -> Iterator[str]:

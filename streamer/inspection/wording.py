@@ -16,6 +16,7 @@ from streamer.words import counted, duration, listed
 
 Table: TypeAlias = list[tuple[str, ...]]
 
+SHARPNESS_HEADS = ("Sensor", "Smallest shift", "It read")
 _STRETCHES = 10
 _INFLATED = 1.1
 _MOST_NAMES = 200  # of sensors with a finding
@@ -42,11 +43,9 @@ def rows(study: Study) -> Iterator[str]:
     if study.sampled < asset.count:
         narrow = " Use --from and --to to see every row of a part." * asset.timed
         yield f"An even sample of {study.sampled:,} rows is studied, so odd rows in between are not listed.{narrow}"
-    if (rule := study.running) and study.sampled:
+    if (rule := asset.settings.running) and study.sampled:
         stopped = 1 - len(study.times) / study.sampled
         yield f"Left out: the {stopped:.1%} of rows when stopped ({rule.sensor} at most {rule.above:g}) or settling."
-    if rule := study.maybe_running:
-        yield f"{rule.sensor} rests near zero at times, and others change with it. If those are stops, set running."
 
 
 def verdict(study: Study) -> tuple[str, list[str]]:
@@ -133,6 +132,34 @@ def sensors(recording: Recording, study: Study) -> Table:
         loners = listed(structure.loners, _MOST_NAMES)
         table.append(("unrelated", loners, "Follows no other sensor, so is judged by its own past."))
     return table
+
+
+def sharpness(study: Study) -> tuple[str, Table]:
+    """A sentence, and each sensor's smallest shift beside the range that it read."""
+    if not study.learned:
+        return study.refusal or "", []
+    asset, shifts = study.asset, study.learned.smallest_shifts
+    table: Table = [
+        (name, _figure(shifts[name], 2), f"{_figure(low, 4)} to {_figure(high, 4)}")
+        for name, low, high, text in zip(asset.sensors, asset.low, asset.high, asset.text, strict=True)
+        if np.isfinite(shifts.get(name, np.nan)) and not text
+    ]
+    sentence = (
+        "The smallest lasting shift that would be noticed in each sensor, in its own units, after learning from this "
+        "file. Take it as true within a factor of two."
+    )
+    return sentence if table else "", table
+
+
+def set_aside(study: Study) -> list[str]:
+    if not study.learned:
+        return []
+    stretch = study.learned.set_aside
+    return [f"Learning from this file sets aside {stretch or 'no stretch of it'}."]
+
+
+def _figure(value: float, digits: int) -> str:
+    return f"{float(f'{value:.{digits}g}'):z,.10g}"
 
 
 def decay(structure: Structure) -> str:

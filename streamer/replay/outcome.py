@@ -2,14 +2,16 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import get_args
 
 import numpy as np
 
 from streamer.feeds.tables import Recording
-from streamer.records import Alert, Dropped, Notice, Result, Scores, Status
+from streamer.records import Alert, Dropped, Notice, Result, Scores, Severity, Status
 from streamer.replay.quality import Quality
 
-_MOST_KEPT = 20  # alerts
+_MOST_KEPT = 20  # alerts, and as many novelties
+_SEVERITIES = get_args(Severity)
 
 
 @dataclass(slots=True)
@@ -21,10 +23,11 @@ class Tally:
     in_alarm: int = 0
     span: tuple[int, int] | None = None  # the earliest and the latest row
     scored_from: int | None = None
-    alerts: int = 0
+    alerts: int = 0  # novelties aside, which are no faults
+    novelties: int = 0
     raised: dict[str, Alert] = field(default_factory=dict)  # the first few alerts, by id
     cleared: dict[str, Alert] = field(default_factory=dict)  # and their ends
-    hinted: bool = False  # whether any event had the severity info
+    worst: dict[str, Alert] = field(default_factory=dict)  # and their first events at their highest severity
     dropped: Counter[str] = field(default_factory=Counter)
     notices: list[str] = field(default_factory=list)
     status: Status | None = None  # as the recording ended
@@ -53,13 +56,17 @@ class Tally:
         return 0 if self.span is None or self.scored_from is None else self.span[1] - self.scored_from
 
     def _note(self, alert: Alert) -> None:
-        self.hinted |= alert.severity == "info"
         if alert.event == "raised":
-            self.alerts += 1
-            if len(self.raised) < _MOST_KEPT:
-                self.raised[alert.id] = alert
-        elif alert.event == "cleared" and alert.id in self.raised:
-            self.cleared[alert.id] = alert
+            novelty = alert.kind == "novelty"
+            self.novelties += novelty
+            self.alerts += not novelty
+            if (self.novelties if novelty else self.alerts) <= _MOST_KEPT:
+                self.raised[alert.id] = self.worst[alert.id] = alert
+        elif alert.id in self.raised:
+            if alert.event == "cleared":
+                self.cleared[alert.id] = alert
+            elif _SEVERITIES.index(alert.severity) > _SEVERITIES.index(self.worst[alert.id].severity):
+                self.worst[alert.id] = alert
 
 
 @dataclass(slots=True)

@@ -91,15 +91,18 @@ def _asset(tally: Tally, recording: Recording, alerts: bool) -> Iterator[str]:
             "Period": tally.status.period and f"{tally.status.period:g} s{inferred}",
             "Dropped": ", ".join(f"{count:,} {_DROPS[reason]}" for reason, count in tally.dropped.items()),
             "Note": [text.removeprefix(f"{tally.status.asset}: ") for text in tally.notices],
-            "Model": _provisional(tally),
+            "Set aside": tally.status.set_aside,
+            "Model": tally.status.provisional
+            and "still provisional, so small faults may be missed: it needs a day of running, or --warmup or --train",
+            "Novelties": tally.novelties and f"{tally.novelties:,}: conditions not seen before, which are no faults",
             "Alerts": tally.scored and _rate(tally.alerts, tally.watched if recording.time_columns else 0),
         }
     )
     if not alerts:
         return
     for alert in tally.raised.values():
-        yield from _episode(alert, tally.cleared.get(alert.id))
-    if more := tally.alerts - len(tally.raised):
+        yield from _episode(alert, tally.worst[alert.id], tally.cleared.get(alert.id))
+    if more := tally.alerts + tally.novelties - len(tally.raised):
         yield f"    and {more:,} more; --alerts OUT.jsonl writes them all"
 
 
@@ -108,17 +111,10 @@ def _rate(alerts: int, watched: int) -> str:
     return f"{count} in {duration(watched)}, or {alerts * _WEEK / watched:,.1f} a week" if watched else count
 
 
-def _provisional(tally: Tally) -> str | None:
-    if tally.status and tally.status.state == "provisional":
-        return "still provisional, so alerts are info: it needs a day of running, or --warmup or --train"
-    if tally.hinted:
-        return "still provisional when the info alerts were raised"
-    return None
-
-
-def _episode(raised: Alert, cleared: Alert | None) -> Iterator[str]:
+def _episode(raised: Alert, worst: Alert, cleared: Alert | None) -> Iterator[str]:
     end = _moment(cleared.time) if cleared else "the end"
-    yield f"    {_moment(raised.time)} to {end}: {raised.kind} ({raised.severity})"
+    rose = "" if worst is raised else f", then {worst.severity} from {_moment(worst.time)}"
+    yield f"    {_moment(raised.time)} to {end}: {raised.kind} ({raised.severity}{rose})"
     yield f"      {raised.message.removeprefix(f'{raised.asset}: ')}"
 
 

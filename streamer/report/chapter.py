@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from streamer.records import Suspect
 from streamer.report import charts, drawings, words
 from streamer.report.axes import number
 from streamer.report.episode import Episode
@@ -35,6 +36,7 @@ def chapter(story: Story, anchor: str) -> Html:
         facts(figures),
         figure("When it happened" if story.alerts else "The score over time", drawings.timeline(story), caption),
         section("Which sensors showed it", *_alerts(story, anchor)) if story.alerts else None,
+        section("New conditions", *_novelties(story)) if story.novelties else None,
         section("For the engineer", columns(*_analysis(story))),
     )
 
@@ -81,9 +83,19 @@ def _alerts(story: Story, anchor: str) -> Iterator[Content]:
     yield table(("Alert", "Began", "Lasted", "What", "Highest score"), rows, numeric=[4])
 
 
+def _novelties(story: Story) -> Iterator[Html]:
+    listed = len(story.novelties)
+    yield note(
+        "The machine was asked to do something not seen before, which was then learned. These are no faults. ",
+        f"The first {listed} of {story.novelty_count:,} are listed." * (listed < story.novelty_count),
+    )
+    rows = ((story.clock.stamp(story.clock.of_alert(each.since)), words.message(each)) for each in story.novelties)
+    yield table(("Began", "What"), rows)
+
+
 def _what(episode: Episode) -> str:
-    return f"{words.KINDS[episode.raised.kind]} in {words.culprits(episode)}" + " (model still learning)" * (
-        episode.raised.severity == "info"
+    return f"{words.KINDS[episode.raised.kind]} in {words.culprits(episode)}" + " (for information)" * (
+        not episode.warned
     )
 
 
@@ -96,17 +108,18 @@ def _episode(story: Story, episode: Episode) -> Iterator[Content]:
     traced = [(each.suspect.name, each.trace) for each in words.leading(episode) if each.trace][:_MOST_TRACES]
     times = np.concatenate([[episode.began], *(trace.actual.outline()[0] for _, trace in traced)])
     span = float(times.min()), float(times.max())
-    yield legend(("line actual", "actual"), ("line expected", "expected"), ("box tint", "alert"))
+    if traced:
+        yield legend(("line actual", "actual"), ("line expected", "expected"), ("box tint", "alert"))
     yield columns(*(figure(words.short(name), drawings.traces(story, episode, trace, span)) for name, trace in traced))
     if episode.raised.kind == "sensor":
-        yield tag("p", f"{words.message(episode)}.")
+        yield tag("p", f"{words.message(episode.raised)}.")
         return
     later = any(each.named_at != episode.began for each in episode.witnesses.values())
     rows = (
         (
             words.short(name),
             charts.bar(each.suspect.share or 0),
-            *words.contrast(each.suspect.value or 0, each.suspect.expected or 0)[:2],
+            *_readings(each.suspect),
             *["at once" if each.named_at == episode.began else f"after {clock.length(each.named_at - episode.began)}"]
             * later,
         )
@@ -114,6 +127,13 @@ def _episode(story: Story, episode: Episode) -> Iterator[Content]:
     )
     yield table(["Sensor", "Contribution", "Read", "Expected", *["Named"] * later], rows, numeric=[2, 3, 4])
     yield note("Each sensor's share of the error, and its reading, at the moment when the alert named it.")
+
+
+def _readings(suspect: Suspect) -> tuple[str, ...]:
+    """A text tag has none."""
+    if suspect.value is None or suspect.expected is None:
+        return "", ""
+    return words.contrast(suspect.value, suspect.expected)[:2]
 
 
 def _analysis(story: Story) -> Iterator[Html]:

@@ -1,12 +1,12 @@
 """One alert from start to end, with what its sensors read and should have read."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 import numpy as np
 
-from streamer.records import Alert, Floats, Suspect
+from streamer.records import Alert, Flags, Floats, Suspect, is_text
 from streamer.report.envelope import Envelope
 
 ROWS_BEFORE, _ROWS_AFTER = 160, 80
@@ -97,29 +97,44 @@ class Episode:
     witnesses: dict[str, Witness] = field(default_factory=dict)
     peak: float = 0
     weight: float = 0  # grows with both length and height
+    warned: bool = False  # whether it was ever more than `info`
+    _score: float = 0  # of its newest event
     _reached: int = 0
     _lead: Excerpt | None = None  # the rows before it, for sensors that are named later
 
     @property
     def rank(self) -> tuple[bool, int, float]:
         """How serious it is."""
-        return self.raised.severity != "info", _KINDS.index(self.raised.kind), self.weight
+        return self.warned, _KINDS.index(self.raised.kind), self.weight
 
     @property
     def complete(self) -> bool:
         return self.stop_row is not None and self._reached >= self.stop_row + _ROWS_AFTER
 
     def note(self, alert: Alert, moment: float, row: int) -> None:
+        self.warned |= alert.severity != "info"
         if alert.event == "cleared":
             self.ended, self.stop_row = moment, row
+        elif alert.kind == "anomaly":
+            self._score = alert.score or self._score
+            self.peak = max(self.peak, self._score)
         for suspect in alert.sensors:
             if suspect.name not in self.witnesses and len(self.witnesses) < _MOST_NAMED:
                 self.witnesses[suspect.name] = Witness(suspect, self.began if alert.seq == 1 else moment)
 
-    def follow(self, rows: Excerpt, names: Sequence[str], expect: Expect) -> None:
-        """`rows` are the newest, led by some that it may have seen."""
+    def overlaps(self, other: "Episode") -> bool:
+        return all(one.stop_row is None or two.first_row < one.stop_row for one, two in ((self, other), (other, self)))
+
+    def stands(self, rows: Excerpt) -> Flags:
+        numbers = np.arange(rows.first, rows.stop)
+        return (numbers >= self.first_row) & (numbers < (rows.stop if self.stop_row is None else self.stop_row))
+
+    def follow(self, rows: Excerpt, shared: Flags, names: Sequence[str], expect: Expect) -> None:
+        """`rows` are the newest, led by some that it may have seen. In those `shared`, several anomalies stand."""
         stop = rows.stop if self.stop_row is None else self.stop_row
-        score = rows.between(max(self.first_row, self._reached), stop).score
+        # A row's score is that of the worst fault, which may be another's.
+        own = replace(rows, score=np.where(shared, np.minimum(rows.score, self._score), rows.score))
+        score = own.between(max(self.first_row, self._reached), stop).score
         if self.raised.kind == "anomaly":
             self.peak = float(np.fmax.reduce(score, initial=self.peak))
             self.weight += float(np.nansum(np.log1p(score)))
@@ -128,7 +143,7 @@ class Episode:
         rows = rows.between(self.first_row - ROWS_BEFORE, stop + _ROWS_AFTER)
         if self._lead is None:
             self._lead = rows.between(0, self.first_row).copy()
-        elif not all(witness.stop for witness in self.witnesses.values()):
+        elif any(witness.trace and not witness.stop for witness in self.witnesses.values()):
             self._compare(self._lead, stop, names, expect)
         self._compare(rows, stop, names, expect)
         self._reached = rows.stop
@@ -146,6 +161,9 @@ class Episode:
             if witness.trace and witness.stop < rows.stop and (column := names.index(name)) < expected.shape[1]:
                 new = max(witness.stop - rows.first, 0)
                 start, end = (max(row - rows.first, new) for row in (self.first_row, stop))
+                if is_text(rows.values[:, column]).any():
+                    witness.trace = None
+                    continue
                 witness.trace.actual.add(rows.times[new:], rows.values[new:, column])
                 witness.trace.expected.add(rows.times[new:], expected[new:, column])
                 witness.before.add(rows.values[new:start, column], expected[new:start, column])

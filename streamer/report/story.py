@@ -2,19 +2,20 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import partial
 
 import numpy as np
 
 from streamer.detect.windows import widen
 from streamer.monitor import Monitor
-from streamer.records import Alert, Floats, Ints, Result, Scores
+from streamer.records import Alert, Floats, Ints, Result, Scores, is_text
 from streamer.report.clock import Clock
 from streamer.report.cloud import Cloud
 from streamer.report.envelope import Envelope
 from streamer.report.episode import ROWS_BEFORE, Episode, Excerpt
 
 SCORE_EDGES = 10.0 ** (np.arange(-80, 201) / 40)
-_MOST_LISTED = 100
+_MOST_LISTED, _MOST_NOVELTIES = 100, 20
 _BUCKETS = 2000
 
 
@@ -27,6 +28,9 @@ class Story:
         self.cloud = Cloud(width)
         self.episodes: list[Episode] = []  # those of most interest, in order of time
         self.kinds: Counter[str] = Counter()
+        self.novelties: list[Alert] = []  # the first few. They are no faults, and so no episodes
+        self.novelty_count = 0
+        self.text = np.zeros(width, dtype=bool)  # the columns that hold words, which are never drawn
         self.rows = self.scored = self.in_alarm = self.over_limit = 0
         self.span, self.peak = (np.inf, -np.inf), 0.0
         self.provisional = False  # as the recording ended
@@ -68,20 +72,23 @@ class Story:
             elif isinstance(event, Alert):
                 self._note(event, block)
 
-        def expect(values: Floats, named: Collection[str]) -> Floats:
+        def expect(beside: Collection[str], values: Floats, named: Collection[str]) -> Floats:
             model = monitor.model(self.name)
             if model is None or monitor.status(self.name).state in ("waiting", "warming"):
                 return np.full_like(values, np.nan)
-            return model.expected(values, named)
+            # A sensor that another alert names is no guide to this one's.
+            return np.where(self.text, np.nan, model.expected(values, {*named, *beside}))
 
-        others = np.zeros(len(rows.times), dtype=bool)
-        for key, episode in list(self._open.items()):
-            episode.follow(rows, self.sensors, expect)
-            if episode.raised.kind != "anomaly":
-                stop = rows.stop if episode.stop_row is None else episode.stop_row
-                others[max(episode.first_row - rows.first, 0) : max(stop - rows.first, 0)] = True
+        episodes, others = list(self._open.values()), np.zeros(len(rows.times), dtype=bool)
+        anomalies = np.zeros(len(rows.times), dtype=np.int64)
+        for episode in episodes:
+            counts = anomalies if episode.raised.kind == "anomaly" else others
+            counts += episode.stands(rows)
+        for episode in episodes:
+            beside = {name for other in episodes if episode.overlaps(other) for name in other.witnesses}
+            episode.follow(rows, anomalies > 1, self.sensors, partial(expect, beside))
             if episode.complete:
-                self._shelve(self._open.pop(key))
+                self._shelve(self._open.pop(episode.raised.id))
         new = slice(len(self._recent.times), None)
         self.other_alerts.add(rows.times[new], others[new])
         self._recent = rows.between(rows.stop - ROWS_BEFORE, rows.stop).copy()
@@ -106,7 +113,8 @@ class Story:
         self.score.add(times, score)
         self.alarm.add(times, alarm)
         self.unscored.add(times, np.isnan(score))
-        self.cloud.add(score, alarm, values)
+        self.text |= is_text(values).any(axis=0)
+        self.cloud.add(score, alarm, np.where(self.text, np.nan, values))
         old = self._recent
         return Excerpt(
             old.first, np.append(old.times, times), np.append(old.score, score), np.vstack((old.values, values))
@@ -114,6 +122,11 @@ class Story:
 
     def _note(self, alert: Alert, block: Excerpt) -> None:
         """An event follows the block of rows that it was found in."""
+        if alert.kind == "novelty":
+            if alert.event == "raised":
+                self.novelty_count += 1
+                self.novelties += [alert] * (self.novelty_count <= _MOST_NOVELTIES)
+            return
         moment = self.clock.of_alert(alert.time)
         row = block.first + (int(np.abs(block.times - moment).argmin()) if len(block.times) else 0)
         if alert.event == "raised":

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from streamer.records import Alert
 from streamer.report.axes import number
 from streamer.report.episode import Episode, Witness
 from streamer.report.markup import Html, join, tag
@@ -64,13 +65,13 @@ def verdict(story: Story) -> list[Html]:
     if (main := story.main) is None:
         return [join(*_all_clear(story))]
     if main.raised.kind == "sensor":
-        return [join(f"{message(main)}."), join(*_course(story, main))]
+        return [join(f"{message(main.raised)}."), join(*_course(story, main))]
     departures = (tag("span", *_departure(each), cls="point") for each in leading(main)[:3] if each.during.rows)
-    return [join(*departures), join(*_course(story, main))]
+    return [join(*departures) or join(f"{message(main.raised)}."), join(*_course(story, main))]
 
 
-def message(episode: Episode) -> str:
-    return short(episode.raised.message.removeprefix(f"{episode.raised.asset}: "), 300)
+def message(alert: Alert) -> str:
+    return short(alert.message.removeprefix(f"{alert.asset}: ").rstrip("."), 300)
 
 
 def contrast(actual: float, expected: float) -> tuple[str, str, str]:
@@ -90,6 +91,8 @@ def _all_clear(story: Story) -> Iterator[str]:
         yield f"The score passed the limit in {counted(story.over_limit, 'row')}. "
     else:
         yield "The score never passed the limit. "
+    if story.novelty_count:
+        yield f"The machine met new conditions {counted(story.novelty_count, 'time')}, which is no fault. "
     if story.provisional:
         yield "The model was still learning what is normal, so it may have missed a fault. "
     if len(story.labels.runs()[0]):
@@ -102,15 +105,14 @@ def _course(story: Story, main: Episode) -> Iterator[str]:
     yield f"The alert {end}, after {lasted(story, main)}. "
     if 0 < main.peak < _NARROW:
         yield "It passed the limit only narrowly. "
-    if main.raised.severity == "info":
-        yield "The model was still learning, so take it as a hint. "
+    if not main.warned:
+        yield "It was for information only. "
     if first is not main:
-        learning = ", while the model was still learning" * (first.raised.severity == "info")
-        yield f"The first alert began at {clock.at(first.began)}{learning}. "
+        yield f"The first alert began at {clock.at(first.began)}. "
     faults = [each for each in story.episodes if each.raised.kind == "sensor"]
     if faults and main.raised.kind != "sensor":
         fault = max(faults, key=lambda each: each.rank)
-        yield f"A sensor fault was found at {clock.at(fault.began)}: {message(fault)}."
+        yield f"A sensor fault was found at {clock.at(fault.began)}: {message(fault.raised)}."
 
 
 def _departure(witness: Witness) -> Iterator[str]:

@@ -128,7 +128,7 @@ def test_each_kind_of_poor_sensor_is_named_and_only_the_useless_are_ignored():
         "interpolated": 2e6 + 3.7 * row,
         "PT-101": 1_300_000 + row // 2,
         "rough": np.round(columns["amps"] / 2),
-        "operator": ["ann", "bob"] * 500,
+        "operator": [f"note {each}" for each in row],
     }
     words, [entry] = inspect(save(columns, 1))
     for finding in (
@@ -136,7 +136,7 @@ def test_each_kind_of_poor_sensor_is_named_and_only_the_useless_are_ignored():
         "empty spare",
         "patchy rare",
         "missing head (10.0%)",
-        "constant version (3)",
+        "constant version (3), Temp.SP (60)",
         "counter strokes",
         "one way warming, interpolated",
         "duplicate flow2 (of flow)",
@@ -145,7 +145,7 @@ def test_each_kind_of_poor_sensor_is_named_and_only_the_useless_are_ignored():
         "frozen torque (at 80)",
     ):
         assert finding in words
-    assert sorted(entry["ignore"]) == ["Temp.SP", "flow2", "strokes"]
+    assert sorted(entry["ignore"]) == ["flow2"]
 
 
 @pytest.mark.parametrize(("seconds", "when"), [(60, "2026-01-01T05:00:00Z"), (None, "row 30[01]")])
@@ -167,12 +167,16 @@ def test_labelled_faults_are_left_out():
     assert "400 rows labelled as a fault" in words and "1 leading component explains 99%" in words
 
 
-def test_a_column_that_marks_faults_is_ignored_and_is_no_run_flag():
-    columns, anomaly = machine(), (np.arange(1000) >= 600).astype(int)
-    words, [entry] = inspect(
-        save({name: values * (1 + anomaly) for name, values in columns.items()} | {"anomaly": anomaly})
-    )
-    assert entry["ignore"] == ["anomaly"] and '--label "anomaly"' in words and "running =" not in words
+def test_no_advice_rests_on_a_name():
+    row = np.arange(1000)
+    columns = [*machine(load=1.0 * (row % 400 < 300)).values(), row // 600, np.full(1000, 60.0), 5 + row // 100]
+    telling = ["speed", "flow", "head", "amps", "torque", "anomaly", "setpoint", "total_kwh"]
+    said = []
+    for names in (telling, telling[::-1]):
+        words, [entry] = inspect(save(dict(zip(names, columns, strict=True)), 1))
+        said.append(re.sub(rf"\b({'|'.join(names)})\b", lambda found, own=names: str(own.index(found[0])), words))
+        assert not {"ignore", "running"} & set(entry)
+    assert said[0] == said[1]
 
 
 def test_the_pasted_settings_quiet_a_machine_that_stops_and_changes_load():
@@ -181,9 +185,8 @@ def test_the_pasted_settings_quiet_a_machine_that_stops_and_changes_load():
     columns["head"] = 5 * np.tile(shift, 4) ** 2 + np.random.default_rng(6).normal(0, 0.05, 8000)
     file = save(columns, 30)
     _, [entry] = inspect(file)
-    assert entry["running"]["sensor"] == "speed"
+    assert "running" not in entry
     assert load(Path("pasted.toml")).settings_for("unit").warmup > timedelta(seconds=30 * 1400)
-    assert "Alerts      none" not in run("replay", file).output
     assert "Alerts      none" in run("replay", file, "--config", "pasted.toml").output
 
 
@@ -263,7 +266,7 @@ def test_names_stay_text_on_the_terminal_in_the_settings_and_in_the_page(browser
     names = ["<img src=x>", 'a"\\\x1b[2J\u202e', "</pre><b>total", "*", "amps"]
     columns = dict(zip(names, machine().values(), strict=True))
     columns[names[0]][300] += 5000
-    columns |= dict.fromkeys(names[1:4], np.cumsum(np.arange(1000) % 3)) | {"x": columns["*"]}
+    columns |= dict.fromkeys(names[1:4], columns[names[0]]) | {"x": columns["*"]}
     _, [entry] = inspect(save(columns, 1), "--report", "out.html")
     settings = load(Path("pasted.toml")).settings_for(entry["name"])
     assert [name for name in columns if settings.judges(name)] == [names[0], "*", "amps", "x"]
