@@ -48,8 +48,9 @@ class Settings:
         return (not self.sensors or _matches(sensor, self.sensors)) and not _matches(sensor, self.ignore)
 
     def reads(self, sensor: str) -> bool:
-        """The running sensor is read even where it is not judged."""
-        return self.judges(sensor) or (self.running is not None and sensor == self.running.sensor)
+        """The conditions and the running sensor are read even where they are not judged."""
+        named = sensor in self.conditions or (self.running is not None and sensor == self.running.sensor)
+        return named or self.judges(sensor)
 
 
 def _matches(name: str, patterns: tuple[str, ...]) -> bool:

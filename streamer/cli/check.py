@@ -72,6 +72,12 @@ def _described(settings: Settings) -> Iterator[str]:
         yield f"warm-up {DEFAULT_WARMUP_ROWS} rows, then provisional until it has seen a day of running"
     else:
         yield f"warm-up {settings.warmup}" + ("" if isinstance(settings.warmup, timedelta) else " rows")
+    if settings.conditions:
+        yield f"its conditions are {', '.join(settings.conditions)}"
+    else:
+        yield "its conditions are inferred"
+    if settings.like:
+        yield f"starts from the model of its sister {settings.like}"
     if settings.period:
         yield f"a row every {settings.period.total_seconds():g} s, holding each sensor's last value"
     if settings.stale_after:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import msgspec
 
-from streamer.config.shape import FORMATS, Asset, Detector, Mqtt, Records, RunningWhen, Secret
+from streamer.config.shape import FORMATS, Asset, Config, Detector, Mqtt, Records, RunningWhen, Secret
 from streamer.config.values import (
     NAME_RULE,
     is_topic_level,
@@ -105,9 +105,11 @@ def check_asset(asset: Asset, prefix: str) -> None:
             _check_records(asset.records, asset)
     if asset.rebirth and asset.format != "sparkplug":
         raise UserError('rebirth is for format = "sparkplug" only. Remove it, or set that format.')
-    for key in ("sensors", "ignore"):
+    for key in ("sensors", "ignore", "conditions"):
         if "" in getattr(asset, key):
             raise UserError(f"{key} has an empty name. Remove it.")
+    if pattern := next((name for name in asset.conditions if "*" in name), None):
+        raise UserError(f"conditions takes no pattern such as {pattern!r}. Give each tag's name.")
     for key in ("period", "stale_after"):
         with about(key):
             if (text := getattr(asset, key)) is not None and not parse_duration(text):
@@ -115,6 +117,20 @@ def check_asset(asset: Asset, prefix: str) -> None:
     if asset.timezone is not None:
         with about("timezone"):
             parse_timezone(asset.timezone)
+
+
+def check_sister(entry: Asset, config: Config) -> None:
+    if entry.like is None:
+        return
+    if not is_topic_level(entry.like) or "{asset}" in entry.like:
+        raise UserError('like must be the name of one asset, such as "pump1".')
+    if entry.like == entry.name:
+        raise UserError(f"like names {entry.name!r} itself. Name its sister machine, or remove like.")
+    if config.entry_for(entry.like) is None:
+        names = [other.name for other in config.assets if other.fixed and other.name != entry.name]
+        close = difflib.get_close_matches(entry.like, names, n=1)
+        fix = f"Did you mean {close[0]!r}?" if close else "Add an entry for it, or remove like."
+        raise UserError(f"like names {entry.like!r}, which no [[assets]] entry can give. {fix}")
 
 
 def _check_tags(tags: str, asset: Asset) -> None:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from streamer.config.checks import about, check_asset, check_detector, checked_mqtt, choose
+from streamer.config.checks import about, check_asset, check_detector, check_sister, checked_mqtt, choose
 from streamer.config.shape import Asset, Config, Detector, Metrics, Mqtt, Records, RunningWhen, Secret, State
 from streamer.config.values import parse_listen
 from streamer.errors import UserError
@@ -28,6 +28,8 @@ _WANTED = {
     "stale_after": 'a time in quotes, such as "5m"',
     "sensors": 'a list of names in quotes, such as ["Flow", "Temp*"]',
     "ignore": 'a list of names in quotes, such as ["Counter", "*.Setpoint"]',
+    "conditions": 'a list of names in quotes, such as ["Speed", "Product"]',
+    "like": 'the name of one asset in quotes, such as "pump1"',
     "rebirth": "true or false, without quotes",
     "commands": "true or false, without quotes",
     "records": 'written like records = { list = "values", tag = "id", value = "v", time = "t" }',
@@ -95,7 +97,9 @@ def _build(document: dict[str, Any], folder: Path) -> Config:
             assets.append(_convert(table, Asset, folder))
             check_asset(assets[-1], sections["mqtt"].prefix)
     config = Config(**sections, assets=tuple(assets))
-    for entry in assets:
+    for number, entry in enumerate(assets, 1):
+        with about(f"[[assets]] entry {number}"):
+            check_sister(entry, config)
         first = config.entry_for(entry.name) or entry
         if entry.fixed and (config.settings_of(entry), entry.train) != (config.settings_of(first), first.train):
             raise UserError(f"the [[assets]] entries named {entry.name!r} differ in their settings. Make them agree.")

@@ -88,6 +88,8 @@ class Asset(Detector, frozen=True, kw_only=True):
     tags: str | None = None
     sensors: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+    conditions: tuple[str, ...] = ()
+    like: str | None = None
     timezone: str | None = None
     period: str | None = None
     stale_after: str | None = None
@@ -111,8 +113,8 @@ class Config(Struct, frozen=True):
     detector: Detector = Detector()
     assets: tuple[Asset, ...] = ()
 
-    def settings_of(self, entry: Detector) -> Settings:
-        """An entry's own settings, laid over the [detector] defaults."""
+    def settings_of(self, entry: Detector, asset: str | None = None) -> Settings:
+        """An entry's own settings, laid over the [detector] defaults. The sister may be one of the entry's assets."""
         warmup = self.detector.warmup if entry.warmup is None else entry.warmup
         settings = Settings(
             recipe=entry.over(self.detector.over(Recipe())),
@@ -128,6 +130,8 @@ class Config(Struct, frozen=True):
             stale_after=parse_duration(entry.stale_after) if entry.stale_after else None,
             sensors=entry.sensors,
             ignore=entry.ignore,
+            conditions=tuple(dict.fromkeys(entry.conditions)),
+            like=None if entry.like == asset else entry.like,
         )
 
     def entry_for(self, asset: str) -> Asset | None:
@@ -138,4 +142,4 @@ class Config(Struct, frozen=True):
         return None
 
     def settings_for(self, asset: str) -> Settings:
-        return self.settings_of(self.entry_for(asset) or self.detector)
+        return self.settings_of(self.entry_for(asset) or self.detector, asset)
