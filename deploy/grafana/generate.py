@@ -31,7 +31,7 @@ STATES = {
     "silent": "orange",
     "failed": "red",
 }
-KINDS = {"anomaly": "red", "drift": "purple", "sensor": "yellow", "silence": "orange"}
+KINDS = {"anomaly": "red", "drift": "purple", "sensor": "yellow", "silence": "orange", "novelty": "blue"}
 
 
 def fleet_overview() -> dashboard.Dashboard:
@@ -46,12 +46,9 @@ def fleet_overview() -> dashboard.Dashboard:
     up, blind = f'up{{job="streamer",{DAEMONS}}}', f"streamer_asset_blind{{{ASSETS}}}"
     unshelved = f"unless on (instance, asset) streamer_asset_shelved{{{ASSETS}}} == 1"
     standing = f"streamer_alert_acknowledged{{{ASSETS}}}"
-    provisional = (
-        f'streamer_alert_acknowledged{{{ASSETS},kind=~"anomaly|sensor"}} * 0 + 2'
-        f" and on (instance, asset) streamer_asset_provisional{{{ASSETS}}} == 1"
-    )
+    novel = f'streamer_alert_acknowledged{{{ASSETS},kind="novelty"}} * 0 + 2'
     attention = (
-        f"(({provisional}) or {standing} or (label_replace({blind} == 1, 'kind', 'blind', '', '') * 0"
+        f"(({novel}) or {standing} or (label_replace({blind} == 1, 'kind', 'blind', '', '') * 0"
         f' unless on (instance, asset) streamer_alert_active{{{ASSETS},kind="silence"}} == 1)) {unshelved}'
     )
     # No count falls back to zero: with no daemon answering, a green 0 would be a lie.
@@ -63,13 +60,14 @@ def fleet_overview() -> dashboard.Dashboard:
         ("Warming up", f'sum(streamer_asset_state{{{ASSETS},state="warming"}})', "blue"),
         ("Being scored", f"count(streamer_score{{{ASSETS}}})", "green"),
     ):
-        board.with_panel(figure(title, query).thresholds(steps("text", colour)))
+        panel = figure(title, query).thresholds(steps("text", colour))
+        board.with_panel(panel.description("Assets with one or more.") if title == "Anomalies" else panel)
 
     board.with_panel(
         listing("Needs attention", attention, "Status", asset="Asset", kind="Problem", instance="Daemon")
-        .description("Standing alerts and blind assets, new ones first. Shelved assets are left out.")
+        .description("Each kind of standing alert, and blind assets, new ones first. Shelved assets are left out.")
         .no_value("Nothing, on the daemons that answer")
-        .override_by_name("Status", coloured_words({"new": "red", "acknowledged": "yellow", "provisional": "blue"}))
+        .override_by_name("Status", coloured_words({"new": "red", "acknowledged": "yellow", "learning": "blue"}))
         .sort_by([common.TableSortByFieldState().display_name("Status")])
         .override_by_name("Asset", [model.DynamicConfigValue("links", [ASSET_LINK])])
         .span(14)
@@ -135,7 +133,9 @@ def asset_view() -> dashboard.Dashboard:
     for panel in (
         figure("State", of("asset_state") + " == 1", "{{state}}").text_mode(style.BigValueTextMode.NAME),
         figure("Score", of("score")).decimals(2).thresholds(steps("text", "red")).no_value("not scored"),
-        figure("Standing alerts", f"sum({of('alert_active')})").thresholds(steps("text", "red")),
+        figure("Standing alerts", f'sum(streamer_alert_active{{{ASSET},kind!="novelty"}})')
+        .description("How many kinds of alert stand. A novelty is no fault, and does not count.")
+        .thresholds(steps("text", "red")),
         figure("Warm-up", of("warmup_ratio")).unit("percentunit").decimals(0),
         figure("Age of the newest row", "time() - " + of("last_row_timestamp_seconds")).unit("s"),
         figure("Model age", of("model_age_seconds")).unit("s"),
@@ -146,7 +146,7 @@ def asset_view() -> dashboard.Dashboard:
     shares = {"{{sensor}}": of("sensor_contribution_ratio")}
     board.with_panel(
         chart("Contributing sensors", "percentunit", shares)
-        .description("The five sensors with the largest share of the error, as of the anomaly alert's last event.")
+        .description("The leading sensors of the standing anomalies, each with its share in that alert's last event.")
         .no_value("No anomaly in this period")
         .max(1)
         .span(12)

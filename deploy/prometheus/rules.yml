@@ -1,18 +1,17 @@
-# docs/operations.md says what to do about each. Send severity "info" to nobody's pager.
+# docs/operations.md says what to do about each. A novelty is no fault, and has no rule.
 groups:
   - name: streamer-assets
     rules:
-      # The value is 1 for a provisional model, and sets the severity. The counter catches an anomaly that came and
-      # went between two scrapes. There is no "for", as the daemon has applied its own delay.
+      # One for the asset, however many anomalies stand. The counter catches one that came and went between two
+      # scrapes. There is no "for", as the daemon has applied its own delay.
       - alert: StreamerAnomaly
         expr: |
-          max_over_time(streamer_asset_provisional[3m])
-          and ignoring (kind) (
+          max without (kind) (
             streamer_alert_active{kind="anomaly"} == 1 or increase(streamer_alerts_total{kind="anomaly"}[2m]) > 0
           )
           unless streamer_asset_shelved == 1
         labels:
-          severity: "{{ if $value }}info{{ else }}warning{{ end }}"
+          severity: warning
         annotations:
           summary: "{{ $labels.asset }} is behaving abnormally"
           description: >-

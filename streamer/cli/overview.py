@@ -21,7 +21,7 @@ _STATES = ("failed", "silent", "waiting", "warming", "paused", "provisional", "s
 
 def urgency(asset: Asset) -> tuple[int, bool, int, str]:
     """A sort key: what nobody has seen, then what someone has, then whatever is not being scored."""
-    unseen = [alert["severity"] for alert in _unseen(asset)]
+    unseen = [alert["severity"] for alert in asset["alerts"] if alert["kind"] not in asset["acknowledged"]]
     if asset["state"] == "failed" or set(unseen) - {"info"}:
         rank = 0
     elif asset["alerts"] or asset["state"] == "silent":
@@ -39,6 +39,8 @@ def overview(problem: str | None, assets: list[Asset], rejected: Counts = (), dr
     if assets and (problem or len(assets) > 1):
         yield ""
     yield from _table(assets, dropped) if assets else ["No assets yet. Each appears with its first reading."]
+    if len(assets) == 1 and (shifts := assets[0].get("smallest_shifts")):
+        yield from ("", *_sharpness(shifts))
     if rejected:
         yield from ("", *_rejections(rejected))
 
@@ -104,18 +106,30 @@ def _cells(asset: Asset) -> tuple[str, str, str, str]:
 
 def _details(asset: Asset) -> Iterator[str]:
     for alert in asset["alerts"]:
-        seen = "acknowledged" if alert["kind"] in asset["acknowledged"] else "UNACKNOWLEDGED"
+        seen = "UNACKNOWLEDGED " if alert in _unseen(asset) else "acknowledged " * (alert["kind"] != "novelty")
         message = alert["message"].removeprefix(f"{asset['asset']}: ")
-        yield f"{seen} {alert['kind']} ({alert['severity']}) since {moment(alert['since'])}: {message}"
+        yield f"{seen}{alert['kind']} ({alert['severity']}) since {moment(alert['since'])}: {message}"
     said = any(alert["message"].endswith(f": {asset['reason']}") for alert in asset["alerts"])
     if asset["reason"] and not said:
         yield f"{'not scored' if asset['score'] is None else 'note'}: {asset['reason']}"
     if asset["note"]:
         yield f"note: {asset['note']}"
+    if asset.get("set_aside"):
+        yield f"set aside: {asset['set_aside']}"
+
+
+def _sharpness(shifts: dict[str, float | None]) -> Iterator[str]:
+    names = [printable(name) for name in shifts]
+    width = min(max(map(_columns, names)), _LONGEST_NAME)
+    yield "The smallest lasting shift that it would notice, in each sensor's units:"
+    for name, shift in zip(names, shifts.values(), strict=True):
+        size = "none" if shift is None else f"{float(f'{shift:.2g}'):,.12g}"  # JSON has no infinity
+        yield f"  {name}{' ' * (width - _columns(name))}  {size}"
 
 
 def _unseen(asset: Asset) -> list[dict[str, Any]]:
-    return [alert for alert in asset["alerts"] if alert["kind"] not in asset["acknowledged"]]
+    """A novelty asks nothing of anyone."""
+    return [each for each in asset["alerts"] if each["kind"] not in (*asset["acknowledged"], "novelty")]
 
 
 def _columns(text: str) -> int:

@@ -79,7 +79,7 @@ class Announcer:
             kind = result.asset, result.kind
             store.raised[kind] = store.raised.get(kind, 0) + (result.event == "raised")
             self.publish(result)
-            level = logging.INFO if result.event == "cleared" else logging.WARNING
+            level = logging.INFO if result.event == "cleared" or result.severity == "info" else logging.WARNING
             log.log(level, "%s %s: %s", result.kind.capitalize(), result.event, result.message)
         elif isinstance(result, Notice):
             log.warning("%s: %s", result.asset, result.text)

@@ -1,8 +1,9 @@
 """The Prometheus metrics, built from the store at scrape time."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from importlib.metadata import version
+from itertools import zip_longest
 from platform import python_version
 from typing import get_args
 
@@ -14,7 +15,7 @@ from streamer.daemon.inbox import Inbox
 from streamer.daemon.link import Link
 from streamer.daemon.state.folder import Folder
 from streamer.daemon.status import StatusStore
-from streamer.records import Drop, Kind, State, Status
+from streamer.records import Alert, Drop, Kind, State, Status
 
 _TOP_SENSORS = 5
 # Each has no sample for an asset whose value is None.
@@ -100,20 +101,31 @@ class DaemonCollector(Collector):
         yield from (state, peak, rows, refits, dropped)
 
     def _alerts(self, assets: dict[str, Status]) -> Iterator[Metric]:
-        active = _gauge("alert_active", "1 while an alert stands.", "asset", "kind")
-        seen = _gauge("alert_acknowledged", "For a standing alert, 1 once an operator has seen it.", "asset", "kind")
+        active = _gauge("alert_active", "1 while any alert of the kind stands.", "asset", "kind")
+        seen = _gauge("alert_acknowledged", "1 once every standing alert of the kind is seen.", "asset", "kind")
         raised = _counter("alerts", "Alerts raised.", "asset", "kind")
         shares = _gauge("sensor_contribution_ratio", "Share of a standing anomaly's error.", "asset", "sensor")
         for asset, status in assets.items():
-            standing = {alert.kind: alert for alert in status.alerts}
+            standing = dict.fromkeys(alert.kind for alert in status.alerts)
             for kind in get_args(Kind):
                 active.add_metric([asset, kind], kind in standing)
                 raised.add_metric([asset, kind], self._store.raised.get((asset, kind), 0))
             for kind in standing:
                 seen.add_metric([asset, kind], kind in status.acknowledged)
-            for sensor in standing["anomaly"].sensors[:_TOP_SENSORS] if "anomaly" in standing else ():
-                shares.add_metric([asset, sensor.name], sensor.share or 0)
+            for sensor, share in _shares(status.alerts).items() if "anomaly" in standing else ():
+                shares.add_metric([asset, sensor], share)
         yield from (active, seen, raised, shares)
+
+
+def _shares(alerts: Iterable[Alert]) -> dict[str, float]:
+    """The anomalies take turns, so that each one's leading sensor is there. A sensor has its largest share."""
+    named = [alert.sensors[:_TOP_SENSORS] for alert in alerts if alert.kind == "anomaly"]
+    shares: dict[str, float] = {}
+    for rank in zip_longest(*named):
+        for sensor in filter(None, rank):
+            if sensor.name in shares or len(shares) < max(_TOP_SENSORS, len(named)):
+                shares[sensor.name] = max(shares.get(sensor.name, 0), sensor.share or 0)
+    return shares
 
 
 def _gauge(name: str, text: str, *labels: str) -> GaugeMetricFamily | CounterMetricFamily:

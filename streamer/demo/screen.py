@@ -51,14 +51,14 @@ class Screen:
         self._state = state
 
     def alert(self, alert: Alert) -> None:
-        self._standing[alert.kind] = alert
+        self._standing[alert.id] = alert
         if alert.event == "cleared":
-            del self._standing[alert.kind]
-        self.tell(alert.event, alert.message)
+            del self._standing[alert.id]
+        self.tell("novelty" if alert.kind == "novelty" else alert.event, alert.message)
 
     def draw(self, readings: Mapping[str, float], score: float | None, warmup: float) -> None:
         self._frames.append((readings, score))
-        suspects = {suspect.name for alert in self._standing.values() for suspect in alert.sensors}
+        suspects = self._suspects()
         table = Table.grid(padding=(0, 1))
         table.add_column(width=19, no_wrap=True)
         table.add_column(width=7, justify="right")
@@ -78,9 +78,17 @@ class Screen:
             Group("", Panel(body, title="streamer", border_style=colour, width=self._width)), refresh=True
         )
 
+    def _faults(self) -> list[Alert]:
+        return [alert for alert in self._standing.values() if alert.kind != "novelty"]
+
+    def _suspects(self) -> list[str]:
+        return list(dict.fromkeys(suspect.name for alert in self._faults() for suspect in alert.sensors))
+
     def _headline(self, warmup: float) -> tuple[str, str]:
-        if alerts := list(self._standing.values()):
-            return "ALERT  " + ", ".join(suspect.name for alert in alerts for suspect in alert.sensors), "red"
+        if count := len(self._faults()):
+            return f"{'ALERT' if count == 1 else f'{count} ALERTS'}  {', '.join(self._suspects())}", "red"
+        if self._standing:
+            return "LEARNING NEW CONDITIONS", "cyan"
         if self._state == "scoring":
             return "NORMAL", "green"
         done = round(warmup * 30)

@@ -160,12 +160,13 @@ def test_the_fleet_overview_narrows_to_an_asset_or_a_daemon(plant):
 
 
 @pytest.mark.skipif(not shutil.which("promtool"), reason="needs promtool, which is not on the PATH")
-def test_attention_marks_what_is_acknowledged_or_provisional_and_omits_what_is_shelved(tmp_path):
+def test_attention_marks_what_is_acknowledged_or_novel_and_omits_what_is_shelved(tmp_path):
     [panel] = (panel for panel in BOARDS["fleet"]["panels"] if panel["title"] == "Needs attention")
     given = {
         'alert_acknowledged{asset="seen",kind="drift"}': 1,
         'alert_acknowledged{asset="young",kind="anomaly"}': 0,
         'asset_provisional{asset="young"}': 1,
+        'alert_acknowledged{asset="young",kind="novelty"}': 0,
         'alert_acknowledged{asset="shelved",kind="anomaly"}': 0,
         'asset_shelved{asset="shelved"}': 1,
         'alert_acknowledged{asset="quiet",kind="silence"}': 0,
@@ -173,7 +174,7 @@ def test_attention_marks_what_is_acknowledged_or_provisional_and_omits_what_is_s
         'asset_blind{asset="quiet"}': 1,
         'asset_provisional{asset="quiet"}': 1,
     }
-    rows = [("seen", "drift", 1), ("young", "anomaly", 2), ("quiet", "silence", 0)]
+    rows = [("seen", "drift", 1), ("young", "anomaly", 0), ("young", "novelty", 2), ("quiet", "silence", 0)]
     samples = [{"labels": f'{{asset="{asset}",kind="{kind}"}}', "value": value} for asset, kind, value in rows]
     test = {
         "interval": "1m",
@@ -214,7 +215,7 @@ def test_annotations_mark_the_anomaly_alone(plant):
         query = interpolated(annotation["expr"], asset=PUMP, instance=north)
         marked[annotation["name"]] = {labels["kind"] for labels, _ in prometheus.series(query)}
         assert prometheus.series(query.partition(" == 1")[0]), "the series is there, though it may be 0"
-    assert marked == {"Anomaly": {"anomaly"}, "Drift": set(), "Sensor": set(), "Silence": set()}
+    assert marked == {"Anomaly": {"anomaly"}, "Drift": set(), "Sensor": set(), "Silence": set(), "Novelty": set()}
 
 
 def test_variables_offer_the_assets_and_daemons(plant):
