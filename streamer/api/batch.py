@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Outlier
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from streamer.detect.fitting import clean_rows
 from streamer.detect.methods.linear import Linear
+from streamer.detect.robust import clean_rows
 from streamer.detect.row_model import RowModel
 from streamer.detect.scaling import Scaling
 from streamer.errors import UserError
@@ -123,7 +123,7 @@ class PCADetector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OutlierMixi
         if self.scaling is None:
             self._unit = float(np.sqrt((scaling.spread[scaling.columns] ** 2).mean()))
             scaling = replace(scaling, spread=np.where(scaling.spread > 0, self._unit, 0.0))
-        self._model = model = RowModel.fit(recipe, scaling, rows[clean], self._seed, most=len(rows))
+        self._model = model = RowModel.fit(recipe, scaling, rows[clean], self._seed)
         self.n_components_ = self._n_features_out = model.method.transform(model.completed(rows[:1])).shape[1]
         if isinstance(method := model.method, Linear):
             self.components_ = np.zeros((len(method.axes), rows.shape[1]))

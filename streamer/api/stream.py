@@ -1,17 +1,14 @@
 """A river anomaly detector."""
 
 import math
-import struct
 from collections.abc import Hashable
-from itertools import filterfalse
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from river.base import AnomalyDetector
 
 from streamer.errors import UserError
 from streamer.monitor import Monitor
-from streamer.monitor.model import Shortcut
 from streamer.records import Floats, Readings
 from streamer.settings import (
     DEFAULT_WARMUP_ROWS,
@@ -25,9 +22,6 @@ from streamer.settings import (
 )
 
 _ASSET = "stream"
-_PATIENCE = 16
-_Scored: TypeAlias = tuple[object, Floats, float | None]  # a row, its array, and its score if it is ordinary
-_NOTHING: _Scored = None, np.zeros(0), None
 
 
 class StreamDetector(AnomalyDetector):
@@ -71,60 +65,27 @@ class StreamDetector(AnomalyDetector):
             recipe = recipe_from(Recipe(), method, n_components, limit, scaling)
         except UserError as error:
             raise ValueError(str(error)) from None
-        self._monitor = Monitor(glance=False)
+        self._monitor = Monitor()
         self._monitor.add(_ASSET, Settings(recipe=recipe, warmup=int(warmup), sensitivity=sensitivity))
         self._keys: tuple[Hashable, ...] = ()
         self._names: tuple[str, ...] = ()
-        self._format, self._learned = "", 0
-        self._waiting: list[Floats] = []  # to be learned as a block
-        self._shortcut: Shortcut | None = None
-        self._patience = 0  # rows that may wait where there is no shortcut
-        self._scored: _Scored = _NOTHING  # the row in the shortcut's hand
+        self._learned = 0
 
     def learn_one(self, x: dict[Any, Any]) -> None:
-        _, row, score = self._look(x)
-        if (score is None or len(x) != len(self._keys)) and (new := list(filterfalse(set(self._keys).__contains__, x))):
-            added = np.array([x[key] for key in new], dtype=np.float64)
-            self._catch_up()
-            self._patience = 0
-            self._keys, row, score = (*self._keys, *new), np.concatenate((row, added)), None
-            self._names, self._format = tuple(map(repr, self._keys)), f"{len(self._keys)}d"
-        if not self._keys:
-            return
-        self._waiting.append(row)
-        self._scored, shortcut = _NOTHING, self._shortcut
-        if shortcut and score is not None:
-            shortcut.glance.step()
-            if len(self._waiting) > shortcut.room and not shortcut.widen_room(self._waiting):
-                self._catch_up(shortcut)
-        elif len(self._waiting) > self._patience:
-            self._catch_up()
+        keys = self._keys if x.keys() <= set(self._keys) else tuple(dict.fromkeys((*self._keys, *x)))
+        row = _row(x, keys)
+        if keys is not self._keys:
+            self._keys, self._names = keys, tuple(map(repr, keys))
+        if keys:
+            self._monitor.feed(Readings(_ASSET, self._names, np.array([self._learned]), row[None], timed=False))
+            self._learned += 1
 
     def score_one(self, x: dict[Any, Any]) -> float:
         """The row's own score. The daemon publishes the least of three in a row, so that a spike raises nothing."""
-        _, row, score = self._look(x)
-        if score is None:
-            if self._shortcut:
-                self._catch_up()
-            model, rows = self._monitor.model(_ASSET), np.array([*self._waiting, row])
-            score = model.peek(np.where(np.isinf(rows), np.nan, rows)) if model else math.nan
-        return 0.0 if math.isnan(score) else score
+        model, row = self._monitor.model(_ASSET), _row(x, self._keys)
+        return 0.0 if model is None or math.isnan(score := model.peek(row)) else score
 
-    def _look(self, x: dict[Any, Any]) -> _Scored:
-        if x != self._scored[0]:
-            values = x.values() if tuple(x) == self._keys else list(map(x.get, self._keys))
-            try:
-                row = np.frombuffer(struct.pack(self._format, *values))
-            except struct.error:
-                row = np.array(list(values), dtype=np.float64)
-            self._scored = dict(x), row, self._shortcut.glance.score(row) if self._shortcut else None
-        return self._scored
 
-    def _catch_up(self, shortcut: Shortcut | None = None) -> None:
-        """A `shortcut` is one that has seen every waiting row."""
-        if self._waiting:
-            times = self._learned + np.arange(len(self._waiting))
-            self._monitor.feed(Readings(_ASSET, self._names, times, np.array(self._waiting), timed=False))
-            self._learned, self._waiting, self._scored = self._learned + len(times), [], _NOTHING
-            if model := self._monitor.model(_ASSET):
-                self._shortcut, self._patience = model.shortcut(shortcut), min(_PATIENCE, model.unchanged_for)
+def _row(x: dict[Any, Any], keys: tuple[Hashable, ...]) -> Floats:
+    row = np.array([x.get(key) for key in keys], dtype=np.float64)
+    return np.where(np.isinf(row), np.nan, row)

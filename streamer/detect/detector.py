@@ -1,166 +1,445 @@
-"""Scores a stream of rows, holds the alarm, and says whose fault it is."""
+"""Scores a stream of rows, and tells each fault, and each new condition, from the others.
+
+A block is scored in one step up to the first row at which something happens: a sensor departs or is let go, a cycle
+changes, a new condition begins or ends. That is dealt with, and the caller brings the rest again. So blocks can be cut
+anywhere.
+"""
 
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from streamer.detect.explain import Blame
+from streamer.detect.cycles import Cycle, Progress
+from streamer.detect.faults import JOINT_OFF_LEVEL, Fault, Faults, Hold, Member, patience
+from streamer.detect.isolation import Trial, isolate
 from streamer.detect.jobs import Fit
-from streamer.detect.latch import Latch
-from streamer.detect.learner import Learner
-from streamer.detect.model import Judgement
-from streamer.detect.unseen import ON_DELAY
-from streamer.detect.windows import TAIL, widen
+from streamer.detect.learner import DUE, Learner
+from streamer.detect.model import Model
+from streamer.detect.novelty import Novelty
+from streamer.detect.scaling import common_step
+from streamer.detect.scorer import Memory, ScoreResult, predict, rescore, score
+from streamer.detect.settling import Timing
+from streamer.detect.statistics import LEVEL, SHIFT, STEP, Averages
+from streamer.detect.tuning import CAUTION, LESSON_ROWS, OFF_DELAY, OFF_LEVEL, ON_DELAY, SETTLING, SLOW, STANDING
+from streamer.detect.windows import streaks, widen
 from streamer.records import Flags, Floats, Ints
 
-_REVIEW_ROWS = 32  # how often a standing alarm is searched for further sensors
-_NAMED = 3
+NOVELTY = "novelty"  # its key
+_BLOCK = 1024  # rows, past which an event would waste too much of a step
+_REPLAYED = 192  # rows, by which the averages have forgotten where they began
 
 
-class Finding(NamedTuple):
-    row: int
-    event: Literal["raised", "updated", "cleared"]
-    blames: list[Blame]
+class Contribution(NamedTuple):
+    sensor: int
+    value: float
+    expected: float | None
+    share: float | None  # of the squared error
+    phase: float | None = None  # if given, the other two are the rows for which the sensor stays at this value
 
 
-class Verdict(NamedTuple):
+class Event(NamedTuple):
+    """It happened at the last row of its block."""
+
+    key: str
+    kind: Literal["anomaly", "drift", "novelty"]
+    over: bool = False
+    sensors: tuple[Contribution, ...] = ()
+
+
+class Scored(NamedTuple):
     score: Floats  # NaN where a row was not scored
     alarm: Flags
-    findings: list[Finding]
+    events: list[Event]
+
+
+class _Step(NamedTuple):
+    """What a block of rows would do."""
+
+    result: ScoreResult
+    ratios: Floats  # under the limits in force
+    joint: Floats
+    single: Floats  # each row's own score
+    score: Floats
+    hold: Hold | None
+    cycles: list[tuple[Cycle, Progress, Flags]]  # and where each begins or ends a fault
+    novel: Floats  # rows in a row in new conditions
+    novelty: tuple[Ints, Flags] | None
+    departing: Flags
+    eventful: Flags
 
 
 @dataclass
 class Detector:
-    """The caller gives it no more rows than `learner.room` allows, and runs `learner.job` when it is due."""
+    """The caller runs `learner.job` when it is due, and gives no rows until it has called `install`."""
 
     learner: Learner
-    tolerance: float = 1.0  # multiplies every limit
-    tail: Floats = field(default_factory=lambda: np.zeros((TAIL, 0)))
-    jumped: dict[int, Flags] = field(default_factory=dict)  # by mode
-    latch: Latch = field(default_factory=Latch)
-    nearest: int = 0  # the mode of the last row
-    named: list[int] = field(default_factory=list)  # sensors that the standing alarm has named
-    age: int = 0  # rows since it was raised
+    threshold: float = 1.0  # multiplies every limit
+    memory: Memory | None = None
+    last: tuple[float, float] = (0.0, 0.0)  # the newest rows' own scores
+    distance: float = 0.0  # the newest row's highest LEVEL ratio
+    onset: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))  # when each sensor was last well in place
+    progress: dict[int, Progress] = field(default_factory=dict)  # by each cycle's sensor
+    faults: Faults = field(default_factory=Faults)
+    raised: int = 0  # faults so far
+    novelty: Novelty | None = None
+    novel: int = 0  # rows in a row in new conditions
+    careful_until: int = 0  # the row before which the averages are still unsettled
 
-    def push(self, values: Floats, times: Ints, *, coasting: bool = False) -> Verdict:
-        """Rows of a machine that may be `coasting` to a stop are scored, but raise no alarm and are no warm-up."""
+    @property
+    def turning(self) -> bool:
+        """Whether more rows like the last could begin or end an alarm."""
+        return self.faults.alarm or self.last[-1] > 1
+
+    @property
+    def stopped(self) -> bool:
+        return self.memory is not None and self.memory.timing.stopped > 0
+
+    @property
+    def caution(self) -> float:
+        """What the limits are multiplied by, while no fault stands."""
+        return self.threshold * (CAUTION if self.novelty is not None or self.learner.provisional else 1)
+
+    def room(self, times: Ints) -> int:
+        """The most of these rows that `push` would take."""
+        room = self.learner.room(times)
+        return min(room, _BLOCK) if self.learner.scoring else room
+
+    def push(self, rows: Floats, times: Ints, *, may_raise: bool = True) -> Scored:
+        """Take as many of the first rows as come before the next event or decision."""
         learner = self.learner
-        if values.shape[1] > learner.width:
-            learner.widen(values.shape[1])
-            self.tail = widen(self.tail, values.shape[1])
-        if learner.scoring:
-            return self._score(values, times, may_raise=not coasting)
-        self.tail = np.concatenate((self.tail, values[-TAIL:]))[-TAIL:]
-        learner.collect(np.full_like(values, np.nan) if coasting else values, times)
-        return Verdict(np.full(len(values), np.nan), np.zeros(len(values), dtype=bool), [])
+        if rows.shape[1] > learner.recent.width:
+            learner.widen(rows.shape[1])
+        count = self.room(times)
+        empty = np.asarray(np.isnan(rows[:count]).all(axis=1))
+        count = int((empty != empty[0]).argmax()) or len(empty)
+        if empty[0] or not (learner.scoring or may_raise):
+            return Scored(np.full(count, np.nan), np.full(count, self.faults.alarm), [])
+        if learner.model is None or not learner.scoring:
+            learner.take(rows[:count], times[:count], np.zeros(rows.shape[1], dtype=bool))
+            learner.decide()
+            return Scored(np.full(count, np.nan), np.zeros(count, dtype=bool), [])
+        step = self._step(learner.model, rows[:count], may_raise=may_raise)
+        if step.eventful[:-1].any():
+            count = int(step.eventful.argmax()) + 1
+            step = self._step(learner.model, rows[:count], may_raise=may_raise)
+        alarm = np.full(count, self.faults.alarm)
+        events = self._commit(learner.model, step, rows[:count], times[:count], routine=may_raise)
+        alarm[-1] = self.faults.alarm
+        learner.decide()
+        return Scored(step.score, alarm, events)
 
-    def peek(self, values: Floats) -> float:
-        """The score that the last of these next rows would have by itself, changing nothing. NaN for none."""
-        return float(self._judge(self._after_tail(values))[1][-1]) if self.learner.scoring else np.nan
+    def peek(self, row: Floats) -> float:
+        """The score that this next row would have by itself, changing nothing. NaN for none."""
+        if self.learner.model is None or not self.learner.scoring or np.isnan(row).all():
+            return np.nan
+        return float(self._step(self.learner.model, row[None], may_raise=False).single[0])
 
-    def _after_tail(self, values: Floats) -> Floats:
-        rows = np.concatenate((self.tail, values))
-        if self.learner.afresh is not None:
-            rows[:, self.learner.afresh] = np.nan
-        return rows
+    # Scoring
 
-    def _score(self, values: Floats, times: Ints, *, may_raise: bool = True) -> Verdict:
-        learner, rows = self.learner, self._after_tail(values)
-        judgements, score, sizes, nearest, relief = self._judge(rows)
-        off_level = max(mode.current.off_level for mode in learner.modes)
-        sustained, alarm, latch = self.latch.scan(
-            rows[TAIL:], score, relief, off_level / min(self.tolerance, 1), may_raise=may_raise
+    def _scored(self, model: Model, rows: Floats) -> Floats:
+        """The rows as the model is to see them."""
+        rows = widen(rows, model.width)
+        return (
+            np.where(np.isin(np.arange(model.width), self.learner.afresh), np.nan, rows)
+            if self.learner.afresh
+            else rows
         )
-        findings: list[Finding] = []
-        if self.latch.on or alarm.any():
-            before = np.concatenate(([self.latch.on], alarm[:-1]))
-            raised = np.flatnonzero(alarm & ~before).tolist()
-            if raised and raised[-1]:
-                # Each raise starts a block of its own, as the check on rounding may change the model there.
-                edges = zip([0, *raised], [*raised, len(values)], strict=True)
-                return _joined([self._score(values[a:b], times[a:b]) for a, b in edges if a < b])
-            if raised and self._adopt_rounding(rows[: TAIL + 1]):
-                self.latch = Latch()
-                return self._score(values, times)
-            findings = self._findings(rows, judgements, sustained, nearest, alarm)
-        self.tail, self.latch = rows[-TAIL:].copy(), latch
-        self.nearest = nearest if isinstance(nearest, int) else int(nearest[-1])
-        self.jumped = {i: j.jumped[-1] for i, j in enumerate(judgements) if j.jumped is not None and j.jumped[-1].any()}
-        learner.observe(values, times, score, sizes, alarm, nearest)
-        return Verdict(sustained, alarm, findings)
 
-    def _judge(self, rows: Floats) -> tuple[list[Judgement], Floats, Floats, Ints | int, Floats]:
-        """A row is as normal as its nearest mode finds it. Baselines vouch for what refits have forgotten.
+    def _thresholds(self, suspect: Flags) -> tuple[Floats, float]:
+        """What the limits are multiplied by: tests by sensors, and the joint ones."""
+        more = (STANDING if suspect.any() else 1) * self.caution / self.threshold
+        sensors = np.full((4, len(suspect)), self.threshold * more)
+        if self.novelty:
+            sensors[SHIFT:] = np.inf  # what is slow cannot be told from the new condition's own effect
+        sensors[:, suspect] = self.threshold
+        return sensors, self.threshold * more**2
 
-        They are asked only where that could prevent an alarm, or end one. The latter is the last thing returned.
-        """
-        judgements, scores, relief = [], [], np.full(len(rows) - TAIL, np.inf)
-        for index, mode in enumerate(self.learner.modes):
-            judgements.append(mode.current.judge(rows, self.jumped.get(index)))
-            score = judgements[-1].score
-            over = score > self.tolerance
-            if self.latch.on or over.any():
-                vouched = np.minimum(score, mode.baseline.strict_score(rows))
-                score, relief = np.where(over, vouched, score), np.fmin(relief, vouched / self.tolerance)
-            scores.append(score / self.tolerance)
-        if len(scores) == 1:
-            return judgements, scores[0], judgements[0].sizes, 0, relief
-        nearest = np.nan_to_num(scores, nan=np.inf).argmin(axis=0)
-        pick = nearest, np.arange(len(nearest))
-        return judgements, np.array(scores)[pick], np.array([j.sizes for j in judgements])[pick], nearest, relief
+    def _step(self, model: Model, rows: Floats, *, may_raise: bool) -> _Step:
+        assert self.memory is not None
+        rows, suspect, novelty = self._scored(model, rows), self.faults.suspect(model.width), self.novelty
+        numbers = np.arange(self.learner.recent.end, self.learner.recent.end + len(rows))
+        result = score(model, self.memory, rows, suspect, numbers < novelty.excused_until if novelty else None)
+        thresholds, joint_threshold = self._thresholds(suspect)
+        ratios, joint = result.ratios / thresholds[:, None], result.joint / joint_threshold
+        worst = ratios.max(axis=0)
+        single = np.maximum(worst, result.single / thresholds[STEP]).max(axis=1)
+        single = np.maximum(single, result.single_joint / joint_threshold)
 
-    def _adopt_rounding(self, rows: Floats) -> bool:
-        modes = self.learner.modes
-        self.learner.modes = [replace(mode, current=mode.current.rounded_as(rows)) for mode in modes]
-        return any(old.current is not new.current for old, new in zip(modes, self.learner.modes, strict=True))
+        novel = streaks(result.found.novel, ~result.found.novel, self.novel)
+        eventful, course = novel == ON_DELAY, novelty and novelty.course(rows, numbers, result.found)
+        if course:
+            eventful |= course[1]
+        cycles = []
+        for cycle in () if self.learner.provisional else model.cycles:
+            scores, progress = cycle.score(self.progress[cycle.sensor], rows[:, cycle.sensor])
+            standing = any(fault.cycle == cycle.sensor for fault in self.faults.standing)
+            turns = scores < OFF_LEVEL * self.threshold if standing else scores > self.threshold
+            cycles.append((cycle, progress, turns))
+            single, eventful = np.maximum(single, scores / self.threshold), eventful | turns
+        known = np.concatenate((self.last, single))
+        lasting = np.minimum(np.minimum(known[:-2], known[1:-1]), known[2:])
 
-    def _findings(
-        self, rows: Floats, judgements: list[Judgement], score: Floats, nearest: Ints | int, alarm: Flags
-    ) -> list[Finding]:
-        """Events of a block in which an alarm stands from the first row, and may end."""
-        findings, length = [], int(alarm.sum())
-        if not self.latch.on:
-            self.age, self.named = 0, []
-        for row in range(-self.age % _REVIEW_ROWS, length, _REVIEW_ROWS):
-            mode = nearest if isinstance(nearest, int) else int(nearest[row])
-            jumped = judgements[mode].jumped
-            # The rows before the tail matter only to the trend, and are taken as unknown.
-            window = np.vstack((np.full((ON_DELAY - 1, rows.shape[1]), np.nan), rows[row : row + TAIL + 1]))
-            if score[row] > 1 and (blames := self._news(mode, window, None if jumped is None else jumped[row])):
-                findings.append(Finding(row, "updated" if self.age + row else "raised", blames))
-        self.age += length
-        return findings if length == len(alarm) else [*findings, Finding(length, "cleared", [])]
+        hold, departing = self.faults.hold(result, self.threshold, model.conditions), lasting > 1
+        if departing.any():
+            careful = (numbers < self.careful_until) | (hold.mending if hold else False)
+            height = np.maximum((worst * ~suspect).max(axis=1), np.sqrt(joint) * (not self.faults.diffuse))
+            departing &= (height > np.where(careful, CAUTION, 1)) & may_raise
+        eventful |= departing | (hold.released.any(axis=1) if hold else False)
+        return _Step(result, ratios, joint, single, lasting, hold, cycles, novel, course or None, departing, eventful)
 
-    def _news(self, mode: int, window: Floats, jumped: Flags | None) -> list[Blame]:
-        """The sensors to name, if there are any that the standing alarm has not named."""
-        blames = self.learner.modes[mode].current.blame(window, jumped, self.named)
-        news = [blame for blame in blames if blame.sensor not in self.named and blame.score > self.tolerance]
-        if self.named and not news:
+    def _commit(self, model: Model, step: _Step, rows: Floats, times: Ints, *, routine: bool) -> list[Event]:
+        learner, result, faults = self.learner, step.result, self.faults
+        routine = routine and not any(fault.cycle is not None or fault.diffuse for fault in faults.standing)
+        learner.take(rows, times, faults.suspect(rows.shape[1]), result.found.errors if routine else None)
+        self.memory, self.novel = result.memory, int(step.novel[-1])
+        self.last = float(step.single[-2]) if len(rows) > 1 else self.last[1], float(step.single[-1])
+        self.distance, placed = float(result.ratios[LEVEL, -1].max()), result.ratios[LEVEL] < 0.4
+        self.onset = np.where(placed.any(axis=0), learner.recent.end - 1 - placed[::-1].argmax(axis=0), self.onset)
+
+        events = self._release(model, *faults.advance(step.hold)) if step.hold else []
+        for cycle, self.progress[cycle.sensor], turns in step.cycles:
+            events += [self._turn(cycle, self.progress[cycle.sensor])] if turns[-1] else []
+        if self.novelty and step.novelty:
+            self.novelty.last = int(step.novelty[0][-1])
+            if step.novelty[1][-1]:
+                self.novelty = None
+                learner.end_novelty()
+                events.append(Event(NOVELTY, "novelty", over=True))
+        if self.novel == ON_DELAY:
+            events += self._novelty(model, rows[-1])
+        if step.departing[-1]:
+            suspect = faults.suspect(model.width)
+            events += self._depart(model, Trial(suspect, result, step.ratios[:, -1], float(step.joint[-1])))
+        return events
+
+    def _rescore(self, model: Model, suspect: Flags) -> ScoreResult | None:
+        """The newest rows again, with these sensors set aside. None if there are none since a gap."""
+        assert self.memory is not None
+        past, rows, hidden = self.learner.recent.tail(_REPLAYED)
+        hidden = hidden[:, : model.width] & ~suspect & ~hidden.all(axis=1, keepdims=True)
+        rows = np.where(hidden, np.nan, self._scored(model, rows))
+        kept = self.faults.suspect(model.width) | np.isnan(rows[:SLOW]).all(axis=0)
+        references = np.where(kept, widen(self.memory.averages.reference, model.width, 0), np.nan)
+        return rescore(model, past.resized(model.width), rows, suspect, references) if len(rows) else None
+
+    def _remember(self, model: Model, averages: Averages) -> None:
+        assert self.memory is not None
+        self.memory = Memory(self.learner.recent.past().resized(model.width), self.memory.timing, averages)
+
+    # Events
+
+    def _depart(self, model: Model, first: Trial) -> list[Event]:
+        learner, conditions = self.learner, model.conditions
+        rows = self._scored(model, learner.recent.tail(SETTLING)[1][-SETTLING:])
+        if first.suspect.all() or (not conditions.longest_stop and conditions.running_down(rows[-4:])):
             return []
-        chosen = [blame for blame in blames if blame in blames[:_NAMED] or blame in news]
-        self.named = sorted({*self.named, *(blame.sensor for blame in chosen)})
-        return chosen
+        if self._adopt_rounding(model, rows):
+            return []
+        thresholds, joint_threshold = self._thresholds(first.suspect)
 
-    def install(self, fit: Fit | None) -> None:
-        """Put a due fit into effect."""
-        if self.learner.job and self.learner.job.kind != "refit":
-            self.jumped = {}
+        def attempt(suspect: Flags) -> Trial:
+            result = self._rescore(model, suspect)
+            assert result is not None
+            return Trial(suspect, result, result.ratios[:, -1] / thresholds, result.joint[-1] / joint_threshold)
+
+        trial = isolate(model, first, attempt)
+        sensors = np.flatnonzero(trial.suspect & ~first.suspect)
+        sensors = sensors[np.argsort(-trial.worst[sensors], kind="stable")]
+        moved = [tag for tag in conditions.tags if tag.sensor not in sensors[:1]]
+        changed = any(
+            np.ptp(np.nan_to_num(rows[:, tag.sensor], nan=rows[-1, tag.sensor])) > tag.tolerance for tag in moved
+        )
+        wholesale = len(sensors) >= max(3, 0.35 * np.count_nonzero(np.isfinite(model.centre)))
+        end, novelty = learner.recent.end, self.novelty
+        # On its first day a machine's conditions may not be known yet. A move of much of it at once is then a new load.
+        if (learner.provisional and wholesale and (changed or not conditions.tags)) or (
+            novelty and (changed or (wholesale and end < novelty.excused_until + 4 * SETTLING))
+        ):
+            events = self._novelty(model, rows[-1])
+            assert self.novelty is not None
+            self.novelty.excused_until = self.novelty.last = end + 2 * DUE + 2
+            self._remember(model, Averages.resting(np.zeros(model.width)))
+            return events
+        return self._raise(model, trial, sensors, rows, changed=changed)
+
+    def _raise(self, model: Model, trial: Trial, sensors: Ints, rows: Floats, *, changed: bool) -> list[Event]:
+        learner, found, end = self.learner, trial.result.found, self.learner.recent.end
+        creeping = end - int(self.onset[sensors[0]])
+        sudden = trial.ratios[:SHIFT, sensors[0]].max() > 0.8 and (
+            creeping < 4 * SETTLING or trial.ratios[STEP, sensors[0]] > 1
+        )
+        rise = 0 if sudden else creeping
+        wait, horizon = patience(rise, model.conditions)
+        if (fault := self.faults.home(int(sensors[0]), end - rise, abrupt=sudden and not changed)) is None:
+            fault = self._new_fault("drift" if rise > learner.length / 2 else "anomaly", end - rise - ON_DELAY)
+            fault.wait, fault.at_rest = wait, bool(found.course.stopped[-1])
+        if news := [sensor for sensor in sensors.tolist() if sensor not in fault.named]:
+            fault.named, fault.grown, fault.horizon = fault.named + news, end, max(fault.horizon, horizon)
+        fault.members += map(Member, sensors.tolist())
+        fault.diffuse |= bool(trial.joint > JOINT_OFF_LEVEL)
+        learner.recent.hide(np.isin(np.arange(model.width), sensors), rise + SETTLING // 2)
+
+        # A sensor that jumped is mended once it is back where it was, and one that crept once it is as expected.
+        averages, before = trial.result.memory.averages, found.residuals[-3 * SLOW : -SLOW + 4, sensors]
+        averages.reference[sensors] = np.nan_to_num(before).mean(axis=0) if sudden and len(before) else 0
+        self._remember(model, averages)
+        return [Event(fault.key, fault.kind, sensors=_contributions(fault, trial, rows, news))] if news else []
+
+    def _new_fault(self, kind: Literal["anomaly", "drift"], since: int) -> Fault:
+        self.raised += 1
+        self.faults.standing.append(Fault(f"{kind}-{self.raised}", kind, since))
+        return self.faults.standing[-1]
+
+    def _release(self, model: Model, sensors: list[int], ended: list[Fault]) -> list[Event]:
+        """With more sensors to go by, each residual moves a little. Its reference moves with it, as that is no jump."""
+        assert self.memory is not None
+        if not sensors:
+            return []
+        recent, suspect, old = self.learner.recent, self.faults.suspect(model.width), self.memory.averages
+        free = np.isin(np.arange(model.width), sensors)
+        recent.hide(free, OFF_DELAY - 2, hidden=False)
+        past, rows, hidden = recent.tail(OFF_DELAY)
+        rows = np.where(hidden[:, : model.width] & ~(suspect | free), np.nan, self._scored(model, rows))
+        before, after = (
+            predict(model, past.resized(model.width), self.memory.timing, rows, each, None).residuals[2 - OFF_DELAY :]
+            for each in (suspect | free, suspect)
+        )
+        move = np.nan_to_num(after - before).mean(axis=0).clip(-4, 4) * ~suspect
+        place = np.nan_to_num(after).mean(axis=0).clip(np.minimum(old.reference, 0), np.maximum(old.reference, 0))
+        last, reference, shift, level = (
+            np.where(free, place, each) for each in (old.last + move, old.reference + move, old.shift, old.level)
+        )
+        self._remember(model, Averages(last, reference, old.change * ~free, shift, level, old.errors))
+        self.onset[sensors], self.careful_until = recent.end, recent.end + SETTLING // 2
+        return [Event(fault.key, fault.kind, over=True) for fault in ended]
+
+    def _turn(self, cycle: Cycle, progress: Progress) -> Event:
+        if fault := next((fault for fault in self.faults.standing if fault.cycle == cycle.sensor), None):
+            self.faults.standing.remove(fault)
+            return Event(fault.key, fault.kind, over=True)
+        fault = self._new_fault("anomaly", self.learner.recent.end - cycle.period)
+        fault.cycle, (phase, rows, usual) = cycle.sensor, cycle.worst(progress)
+        return Event(fault.key, fault.kind, sensors=(Contribution(cycle.sensor, rows, usual, 1.0, phase),))
+
+    def _novelty(self, model: Model, row: Floats) -> list[Event]:
+        learner, end = self.learner, self.learner.recent.end
+        if self.novelty:
+            learner.hurry()
+            return []
+        self.novelty = Novelty(model.conditions, end, end + min(learner.length, LESSON_ROWS), end)
+        learner.begin_novelty()
+        new = [tag.sensor for tag in model.conditions.tags if tag.beyond(row[[tag.sensor]])[0]]
+        return [Event(NOVELTY, "novelty", sensors=tuple(Contribution(s, float(row[s]), None, None) for s in new))]
+
+    def _adopt_rounding(self, model: Model, rows: Floats) -> bool:
+        """Whether the readings have become coarser than the model knows. If so it is fitted again, before any alarm."""
+        scaling, learner = model.scaling, self.learner
+        step = scaling.by_sensor(common_step(scaling.apply(rows[-SLOW:]))) * scaling.lively
+        coarser = (step * scaling.spread > 1.5 * model.step) & (step > 0.05)
+        coarser &= (np.diff(rows[-SLOW:], axis=0) != 0).any(axis=0) | (
+            np.count_nonzero(step) > 1
+        )  # or else it is stuck
+        if coarser.any():
+            known = widen(learner.hints.step, model.width, 0)
+            learner.hints = replace(learner.hints, step=np.where(coarser, step * scaling.spread, known))
+            learner.request(0, search=False)
+        return bool(coarser.any())
+
+    # The caller's part
+
+    def install(self, fit: Fit | None) -> list[str]:
+        """Put a due fit into effect. Gives the keys of any faults that it no longer tests for."""
+        paused = not self.learner.scoring
         self.learner.install(fit)
+        return self.resume(paused=paused)
+
+    def resume(self, *, paused: bool) -> list[str]:
+        """Go on under the learner's model. A detector that was `paused` has no averages to keep."""
+        learner = self.learner
+        if (model := learner.model) is None:
+            return []
+        width, end = model.width, learner.recent.end
+        if self.memory is None or paused:
+            self.memory = Memory(learner.recent.past(), Timing.unknown(width), Averages.resting(np.zeros(width)))
+            self.onset, self.last = np.full(width, end), (0.0, 0.0)
+        self.onset = np.pad(self.onset, (0, width - len(self.onset)), constant_values=end)
+        timing = replace(self.memory.timing, last=widen(self.memory.timing.last, width))
+        if again := self._rescore(model, self.faults.suspect(width)):
+            self.memory = replace(again.memory, timing=again.memory.timing if paused else timing)
+        else:
+            self.memory = replace(self.memory, timing=timing)
+            self._remember(model, Averages.resting(widen(self.memory.averages.reference, width, 0)))
+        old, self.progress = self.progress, {cycle.sensor: cycle.start() for cycle in model.cycles}
+        self.progress |= {
+            s: old[s] for s, new in self.progress.items() if s in old and old[s].averages.shape == new.averages.shape
+        }
+        gone = [fault for fault in self.faults.standing if fault.cycle is not None and fault.cycle not in self.progress]
+        self.faults.standing = [fault for fault in self.faults.standing if fault not in gone]
+        return [fault.key for fault in gone]
 
     def gap(self) -> None:
-        """The next row does not follow on from the last. A standing alarm goes on standing."""
-        self.tail = np.full_like(self.tail, np.nan)
-        self.latch = Latch(self.latch.on, missing=self.latch.missing)
-        self.learner.time.last = None
+        """The next row does not follow on from the last. A standing fault goes on standing."""
+        learner, self.last = self.learner, (0.0, 0.0)
+        learner.gap()
+        if (model := learner.model) and self.memory:
+            averages = Averages.resting(
+                self.memory.averages.reference * (self.faults.suspect(model.width) | model.wanders)
+            )
+            self.memory = Memory(learner.recent.past().resized(model.width), Timing.unknown(model.width), averages)
+            self.progress = {sensor: replace(each, phase=-1, rows=-1) for sensor, each in self.progress.items()}
+            self.careful_until = learner.recent.end + SETTLING * bool(model.lags)
 
-    def accept(self) -> None:
-        """Take the present behaviour as one more normal mode."""
-        self.learner.accept(self.nearest)
-        self.latch = Latch()
+    def adopt(self, key: str, kind: Literal["anomaly", "drift"], sensors: list[int]) -> bool:
+        """Take up a fault that another model raised, if it names a sensor to hold."""
+        end, held = self.learner.recent.end, self.faults.suspect(self.learner.recent.width)
+        if members := [Member(sensor) for sensor in sensors if not held[sensor]]:
+            self.faults.standing.append(Fault(key, kind, end, members=members, named=sensors, grown=end))
+            self.raised = max(self.raised, int("0" + key.partition("-")[2]))
+        return bool(members)
+
+    def dismiss(self, sensors: list[int] | None = None) -> list[str]:
+        """End the faults on these sensors alone, or everything. Gives their keys. What is still wrong is found anew."""
+        faults, ended = self.faults, []
+        for fault in faults.standing:
+            fault.members = [member for member in fault.members if sensors and member.sensor not in sensors]
+            ended += [fault] * (not fault.members and (sensors is None or fault.cycle in (None, *sensors)))
+        faults.standing = [fault for fault in faults.standing if fault not in ended]
+        keys = [fault.key for fault in ended]
+        if sensors is None:
+            if self.novelty:
+                self.learner.end_novelty()
+                keys.append(NOVELTY)
+            self.novelty, self.novel, self.last = None, 0, (0.0, 0.0)
+            if (model := self.learner.model) and self.memory:
+                self.progress = {cycle.sensor: cycle.start() for cycle in model.cycles}
+                self._remember(model, Averages.resting(np.zeros(model.width)))
+        return keys
+
+    def accept(self) -> list[str]:
+        """Take the present behaviour as normal too. Gives the keys of what that ends."""
+        end = self.learner.recent.end
+        rows = end - max((fault.since for fault in self.faults.standing), default=0)
+        keys = self.dismiss()
+        self.learner.accept(rows)
+        return keys
 
 
-def _joined(verdicts: list[Verdict]) -> Verdict:
-    starts = np.cumsum([0, *(len(verdict.score) for verdict in verdicts)]).tolist()
-    findings = [f._replace(row=f.row + start) for v, start in zip(verdicts, starts, strict=False) for f in v.findings]
-    return Verdict(np.concatenate([v.score for v in verdicts]), np.concatenate([v.alarm for v in verdicts]), findings)
+def _contributions(fault: Fault, trial: Trial, rows: Floats, news: list[int]) -> tuple[Contribution, ...]:
+    """Of the fault's sensors that are off now, the furthest first."""
+    found, last = trial.result.found, slice(-2 * SLOW if fault.kind == "drift" else -ON_DELAY, None)
+    sensors = [m.sensor for m in fault.members if m.sensor in news or trial.worst[m.sensor] > OFF_LEVEL]
+    count = len(rows[last])
+    residuals, expected, rows = np.abs(np.nan_to_num(found.residuals[-count:])), found.expected[-count:], rows[last]
+    squares = np.median(residuals, axis=0) ** 2
+    total = max(float(squares[sensors].sum()), 1e-12) / (1 - 0.5 * fault.diffuse)
+    contributions = []
+    for sensor in sensors:
+        if not len(read := np.flatnonzero(np.isfinite(rows[:, sensor]))):
+            continue
+        # A drift is told by its means. Otherwise it is the middle row, so that a passing spike is not blamed.
+        if fault.kind != "drift":
+            read = read[np.argsort(residuals[read, sensor], kind="stable")[[len(read) // 2]]]
+        value, usual = float(rows[read, sensor].mean()), float(expected[read, sensor].mean())
+        contributions.append(Contribution(sensor, value, usual, float(squares[sensor]) / total))
+    return tuple(sorted(contributions, key=lambda each: -(each.share or 0)))

@@ -1,126 +1,165 @@
-"""Makes a model from a warm-up, and a better one from vetted rows. Every function is pure."""
+"""Makes a model from a sample. It is pure and seeded."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
 
 import numpy as np
 
-from streamer.detect.limits import CHANGE, LEVEL, TREND, Limits, moments
+from streamer.detect import settling
+from streamer.detect.conditions import Conditions
+from streamer.detect.cycles import Cycle
+from streamer.detect.imputation import completed, refilled
+from streamer.detect.limits import Limits
+from streamer.detect.methods.predictor import RowMethod, RowPredictor
+from streamer.detect.mixture import Noise, choose_count, choose_lags, cluster, estimate
 from streamer.detect.model import Model
-from streamer.detect.pca import WindowPCA, pooled
-from streamer.detect.robust import burst, spikes
+from streamer.detect.predictor import Prediction, Predictor, States
+from streamer.detect.robust import outliers
+from streamer.detect.sample import Run, joined, numbers_of, run_windows
 from streamer.detect.scaling import Scaling, finest_step
-from streamer.detect.unseen import Unseen
-from streamer.detect.wander import folds, wander
-from streamer.detect.windows import LAGS, SPAN, TAIL, after_gap, lag_windows
-from streamer.records import Flags, Floats
-from streamer.settings import Limit, Recipe
+from streamer.detect.scorer import residuals
+from streamer.detect.spectrum import explained
+from streamer.detect.tuning import REACH, WANDER_LEAST, WANDERS
+from streamer.detect.wander import FOLDS, slow_share, wander
+from streamer.detect.windows import held, widen
+from streamer.records import SECOND, Flags, Floats, Ints
+from streamer.settings import Recipe
 
-GATE = 3.0  # rows that score above this teach nothing, even where no alarm came of them
-
-
-def clean_rows(rows: Floats, *, drop_burst: bool = True, ordered: bool = True) -> Flags:
-    """The rows of a warm-up that are fit to learn from."""
-    scaled = Scaling.fit(rows, ordered=ordered).apply(rows)
-    step = _step(scaled if ordered else np.sort(scaled, axis=0))
-    clean = np.asarray(np.isfinite(scaled).any(axis=1))
-    clean[clean] = ~spikes(scaled[clean], step, ordered=ordered)
-    if drop_burst and ordered:
-        clean[clean] = ~burst(_completed(scaled[clean], step), step)
-    return clean
+_SCHEDULE = 20 * 3600 * SECOND  # a cycle this long follows the calendar, not the machine
 
 
-def commission(rows: Floats, clean: Flags, recipe: Recipe, like: Model | None = None) -> Model:
-    """Learn normal from a warm-up. With `like`, the result also allows for the variation that that model knows."""
+@dataclass(frozen=True)
+class Hints:
+    """What is known of the sensors beside their rows."""
+
+    conditions: tuple[int, ...] = ()  # that the user named
+    text: tuple[int, ...] = ()
+    step: Floats = field(default_factory=lambda: np.zeros(0))  # resolutions that are coarser than the sample shows
+    interval: int = 0  # between rows, in nanoseconds
+
+
+def fit(
+    lessons: Sequence[Sequence[Run]], routine: Sequence[Run], recipe: Recipe, hints: Hints, like: Model | None = None
+) -> Model:
+    """`routine` rows add to the states that the `lessons` taught. A model to be `like` saves searching for them."""
+    parts = [joined(runs) for runs in (*lessons, routine)]
+    runs, sizes = [run for part in parts for run in part], [sum(len(run.rows) for run in part) for part in parts]
+    rows, numbers = np.vstack([run.rows for run in runs]), numbers_of(runs)
+    lesson, taught = np.repeat([*range(len(lessons)), 0], sizes), np.arange(len(rows)) < sum(sizes[:-1])
+    clean = ~outliers(rows, bursts=False)[0]
     scaling = Scaling.fit(rows, clean, recipe.scaling)
-    if like is not None:
-        spread = np.maximum(scaling.spread, like.scaling.spread) * np.isfinite(scaling.centre)
-        scaling = replace(scaling, columns=np.flatnonzero(spread), spread=spread)
-    scaled = scaling.apply(after_gap(rows))
-    step = _step(scaled)
-    windows = lag_windows(scaled)[SPAN - 1 :][clean]
-    windows = windows[np.isfinite(windows[:, len(step) :]).any(axis=1)]
+    scaled, width = scaling.apply(rows), len(scaling.columns)
+    clean &= np.isfinite(scaled).any(axis=1)
+    noise = _noise(scaling, scaled, taught, hints)
+    if np.isnan(scaled[clean]).any():
+        scaled[clean] = completed(scaled[clean], noise)
+        runs = refilled(runs, np.where(np.isnan(rows), scaling.restore(scaled), rows))
+    whole = np.where(np.isnan(rows), scaling.restore(scaled), rows)
+    conditions = Conditions.fit(scaling, whole[clean], numbers[clean], hints.conditions, hints.text)
+    bands = settling.follow(conditions, settling.Timing.unknown(rows.shape[1]), whole).bands
 
-    def learn(part: Floats, *, decompose: bool) -> WindowPCA:
-        pca = WindowPCA.blank(step, wander(_completed(part[:, : len(step)], step), step)).learn(
-            part, decompose=decompose
-        )
-        return pca if like is None else _widened(pca, scaling, like)
+    @cache
+    def averages(lag: int) -> Floats:
+        return run_windows(scaling, (lag,), runs)[clean, width:]
 
-    def held_out(fold: slice) -> Floats:
-        # Windows beside the fold share rows with it.
-        margin = min(LAGS, len(windows) // 10)
-        others = np.delete(windows, slice(max(fold.start - margin, 0), fold.stop + margin), axis=0)
-        return learn(others, decompose=False).errors(windows[fold])
+    def windows_for(lags: Sequence[int]) -> Floats:
+        return np.hstack([scaled[clean], *map(averages, lags)])
 
-    errors = np.vstack([held_out(fold) for fold in folds(len(windows))])
-    return calibrate(
-        scaling, learn(windows, decompose=True), errors, np.isfinite(windows[:, : len(step)]), recipe.limit
+    count, lags = (like.clusters, like.lags) if like else (1, ())
+    if recipe.method == "dynamic" and not like:
+        count = choose_count(scaled[clean], noise)
+        lags = choose_lags(windows_for, int(clean.sum()), count, noise)
+    windows = windows_for(lags)
+    if (complete := np.isfinite(windows).all(axis=1)).mean() < 0.5:
+        lags, windows, complete = (), scaled[clean], np.ones_like(complete)
+    used, windows = np.flatnonzero(clean)[complete], windows[complete]
+    bands = bands[used]
+    labels = cluster(windows, count, noise, 4 * lesson[used] + settling.seeds(bands))
+
+    states, method, unseen, wanders, least = _calibrated(windows, labels, taught[used], noise, recipe)
+    found, _, spread = residuals(scaling, whole[used], unseen)
+    # Errors vary less than residuals do, so they are doubled to be judged alike.
+    errors = 2 * unseen.error / max(float(np.median(unseen.error)), 0.05)
+    room = settling.allowances(np.column_stack((np.abs(np.nan_to_num(found)), errors)), bands)
+    limits = Limits.fit(
+        found / room[bands, :-1], unseen.error / room[bands, -1], scaling.by_sensor(least, 1), recipe.limit
+    )
+    if not (np.isfinite(limits.sensors).all() and np.isfinite(limits.joint).all()):
+        raise FloatingPointError("the fit gave limits that are not finite")
+    room *= settling.inexperience(bands)[:, None]
+
+    order = np.argsort(numbers, kind="stable")
+    order = order[np.isfinite(rows[order]).any(axis=1)]
+    read = held(rows[order], scaling.centre) if conditions.tags else rows
+    cycles = (Cycle.fit(tag, read[:, tag.sensor], numbers[order]) for tag in conditions.tags)
+    running = ~conditions.stopped(whole[used])
+    first = scaling if taught.all() else Scaling.fit(rows[taught], clean[taught], recipe.scaling)
+    return Model(
+        scaling=scaling,
+        lags=lags,
+        clusters=count,
+        states=states,
+        method=method,
+        limits=limits,
+        settling=room,
+        conditions=conditions,
+        cycles=tuple(cycle for cycle in cycles if cycle and cycle.period * hints.interval < _SCHEDULE),
+        centre=first.centre,
+        reach=np.where((first.spread > 0) & ~scaling.angles, REACH * first.spread, np.inf),
+        wanders=scaling.by_sensor(wanders) > WANDERS,
+        step=scaling.by_sensor(noise.step) * scaling.spread,
+        spread=np.median((spread * room[bands, :-1])[running if running.any() else ~running], axis=0),
+        explained=explained(np.atleast_2d(np.cov(windows[:, :width].T))),
     )
 
 
-def calibrate(scaling: Scaling, pca: WindowPCA, errors: Floats, known: Flags, rule: Limit) -> Model:
-    """Set limits from errors on rows that were held out."""
-    width = known.shape[1]
-    errors = np.pad(errors, ((SPAN - 1, 0), (0, 0)))
-    squares, fourths = np.ones((2, 3, width))
-    # The trend is weighted by the size of the changes, so it can only be measured after them.
-    for view in (LEVEL, CHANGE, TREND):
-        views = Model(scaling, pca, Limits(squares, fourths)).views(errors)
-        squares[view], fourths[view] = moments(views[view], known)
-    sizes = Model(scaling, pca, Limits(squares, fourths)).sizes(views)
-    return checked(Model(scaling, pca, Limits(squares, fourths, Unseen(rule).added(sizes))))
+def _noise(scaling: Scaling, scaled: Floats, taught: Flags, hints: Hints) -> Noise:
+    coarse = widen(hints.step, len(scaling.centre), 0)[scaling.columns] / scaling.spread[scaling.columns]
+    step = np.maximum(np.nan_to_num(finest_step(scaled[taught]), posinf=0), coarse)
+    changes = (column[column == column] for column in np.abs(np.diff(scaled, axis=0))[:: -(-len(scaled) // 8192)].T)
+    return Noise(step, np.array([np.quantile(each, 0.75) if len(each) else 1 for each in changes]))
 
 
-def refit(model: Model, rows: Floats, vetted: Flags, *, memory: int) -> Model:
-    """Score the vetted rows to keep the limits true, then learn them. `rows` are led by TAIL earlier ones."""
-    scaled = model.scaling.apply(rows)
-    windows = lag_windows(scaled)
-    views = model.views(model.pca.errors(windows))
-    sizes = model.sizes(views)
-    # Rows that only the baseline vouched for say nothing about this model's errors.
-    typical = vetted & (sizes < GATE * model.limits.limit).all(axis=1)
-    limits = model.limits
-    if typical.any():
-        known = np.isfinite(scaled[TAIL:][typical])
-        count = known.sum(axis=0)
-        share = count / (count + min(model.pca.count, memory))
-        squares, fourths = np.array([moments(view[typical], known) for view in views]).swapaxes(0, 1)
-        limits = Limits(
-            limits.squares + share * (squares - limits.squares),
-            limits.fourths + share * (fourths - limits.fourths),
-            limits.unseen.added(sizes[typical]),
-        )
-    if typical.sum() > vetted.sum() / 2:
-        vetted = typical
-    pca = model.pca.learn(windows[TAIL - LAGS :][vetted], memory=memory)
-    return checked(Model(model.scaling, replace(pca, step=np.minimum(pca.step, finest_step(scaled))), limits))
+def _calibrated(
+    windows: Floats, labels: Ints, taught: Flags, noise: Noise, recipe: Recipe
+) -> tuple[States, RowMethod | None, Prediction, Floats, Floats]:
+    """The states, which allow for wander, and any other method; each window's prediction by a fit that has not seen it;
+    each sensor's slow share; and the least size that its residuals can be trusted to have."""
+    # Each state's rows are held out in contiguous fifths, so that a state seen once is still in every fit.
+    fold, width = np.zeros(len(labels), dtype=np.int64), len(noise.step)
+    for label in range(labels.max() + 1):
+        own = np.flatnonzero(labels == label)
+        fold[own] = np.arange(len(own)) * FOLDS // len(own)
+    folds, order = [fold == each for each in np.unique(fold)], np.argsort(np.argsort(fold, kind="stable"))
+    method = None if recipe.method == "dynamic" else RowMethod.fit(recipe, windows)
 
+    def held_out(offsets: Floats | None) -> Prediction:
+        parts = []
+        for unseen in folds:
+            predictor: Predictor = (states := estimate(windows[~unseen], labels[~unseen], noise))
+            if offsets is not None:
+                predictor = states = _allowing(states, offsets)
+                if method:
+                    predictor = RowPredictor(states, RowMethod.fit(recipe, windows[~unseen], method.chosen))
+            parts.append(predictor.predict(windows[unseen]))
+        return Prediction(*(np.concatenate(part)[order] for part in zip(*parts, strict=True)))
 
-def _step(scaled: Floats) -> Floats:
-    return np.nan_to_num(finest_step(scaled), posinf=0)
-
-
-def _completed(scaled: Floats, step: Floats) -> Floats:
-    """Rows with expected values in place of missing ones."""
-    if np.isfinite(scaled).all():
-        return scaled
-    doubled = np.tile(scaled, 2)
-    return (
-        WindowPCA.blank(step, np.zeros((len(step), len(step))))
-        .learn(doubled, decompose=False)
-        .fill(doubled)[:, : len(step)]
-    )
-
-
-def _widened(pca: WindowPCA, scaling: Scaling, like: Model) -> WindowPCA:
-    """Add another model's covariance, taken into this one's sensors and units."""
-    convert = np.kron(np.eye(2), like.scaling.conversion(scaling))
-    known = like.pca.factor @ convert * np.sqrt(pca.count / like.pca.count)
-    return replace(pca, factor=pooled(pca.factor, known))
-
-
-def checked(model: Model) -> Model:
-    """Also builds the scoring matrices here, off the path of the rows."""
-    if not all(np.isfinite(part).all() for part in (model.pca.whitener, model.weights, model.jump_scale)):
+    states, plain, newest = estimate(windows, labels, noise, decompose=True), held_out(None), windows[:, :width]
+    taught = taught if taught.any() else ~taught
+    unexplained = (newest - plain.expected)[taught]
+    offsets = wander((newest - states.means[labels, :width])[taught], unexplained)
+    unseen = held_out(offsets)
+    floor = np.minimum(plain.spread, np.maximum(noise.jitter / 2, noise.step / 3))
+    least = np.median(floor / unseen.spread, axis=0).clip(0.01, 1)
+    states = _allowing(states, offsets)
+    if not np.isfinite(states.deviations).all():  # which also compiles it here, off the path of the rows
         raise FloatingPointError("the fit gave numbers that are not finite")
-    return model
+    return states, method, unseen, slow_share(unexplained), least
+
+
+def _allowing(states: States, offsets: Floats) -> States:
+    """An offset is the same in a row and in its averages."""
+    copies = states.means.shape[1] // states.width
+    each = offsets + WANDER_LEAST * states.deviations[:, :, None] ** 2 * np.eye(states.width)
+    return replace(states, covariances=states.covariances + np.tile(each, (1, copies, copies)))

@@ -1,102 +1,76 @@
 """Fits as plain data, so that they can run on any thread, at any time, or after a restart."""
 
-from dataclasses import dataclass, field, replace
-from typing import Literal, TypeAlias
+from dataclasses import dataclass, replace
 
 import numpy as np
-from msgspec import structs
 
-from streamer.detect.drift import Drift, measure_drift
-from streamer.detect.fitting import GATE, checked, clean_rows, commission, refit
+from streamer.detect.fitting import Hints, fit
 from streamer.detect.model import Model
-from streamer.detect.row_model import RowModel
-from streamer.detect.scaling import Scaling
-from streamer.detect.splice import splice, spliced_scaling
-from streamer.detect.windows import TAIL
-from streamer.records import Flags, Floats, Ints
+from streamer.detect.offsets import offsets
+from streamer.detect.robust import outliers
+from streamer.detect.sample import Lesson, Run, numbers_of
+from streamer.detect.tuning import LESSON_ROWS
 from streamer.settings import Recipe
 
-AnyModel: TypeAlias = Model | RowModel
-
-_FEWEST_ROWS = 16
-
-
-@dataclass(frozen=True)
-class Mode:
-    """One normal way to run: as it was commissioned, and as refits have followed it since."""
-
-    baseline: AnyModel
-    current: AnyModel
-
-    def widened(self, width: int) -> "Mode":
-        return Mode(*(structs.replace(m, scaling=m.scaling.widened(width)) for m in (self.baseline, self.current)))
+_TOGETHER = 8  # runs that share one offset
 
 
 @dataclass(frozen=True)
 class Fit:
-    modes: list[Mode]
-    drift: Drift | None = None
+    model: Model
+    routine: Lesson
+    sister: tuple[Run, ...]  # brought into line with this machine
+    burst: tuple[int, int] | None  # the numbers of the warm-up rows that were set aside
 
 
 @dataclass(frozen=True)
 class Job:
-    kind: Literal["first", "widen", "confirm", "accept", "splice", "refit"]
-    parts: list[Floats]  # of its rows, joined only when it runs, since a whole plant's jobs may wait at once
-    modes: list[Mode]
-    nearest: int = 0  # accept: the mode that the new one is most like
-    sensors: Flags | None = None  # splice: those to learn afresh
-    teaches: Ints | None = None  # refit: the mode that each row teaches, or -1
-    peaks: Floats | None = None  # confirm: of rows that the sample stands for, as the last model scored them
-    memory: int = 0  # refit: how many rows the past weighs as
-    recipe: Recipe = field(default_factory=Recipe)
+    recipe: Recipe
+    hints: Hints
+    lessons: tuple[tuple[Run, ...], ...]
+    routine: Lesson
+    fresh: tuple[Run, ...]  # routine runs that no fit has seen
+    sister: tuple[Run, ...]
+    adapt: bool  # the sister's runs to this machine's
+    model: Model | None
+    search: bool  # for the states and averages again
+    vet: bool  # the first lesson, for a burst of a fault
 
     def run(self) -> Fit:
-        rows = np.concatenate(self.parts)
-        if self.teaches is not None:
-            return self._refit(rows, self.teaches)
-        model = self._commission(rows)
-        if self.sensors is not None:
-            pairs = ((mode.baseline, mode.current) for mode in self.modes)
-            return Fit([Mode(*(_spliced(old, model, self.sensors) for old in pair)) for pair in pairs])
-        return Fit([*(self.modes if self.kind == "accept" else []), Mode(model, model)], Drift(0.0, []))
+        lessons, routine, sister, burst = self.lessons, self._routine(), self.sister, None
+        if self.vet and len(odd := numbers_of(lessons[0])[outliers(np.vstack([run.rows for run in lessons[0]]))[1]]):
+            burst = int(odd[0]), int(odd[-1]) + 1
+            lessons = (tuple(run.outside(*burst) for run in lessons[0]), *lessons[1:])
+        if sister:
+            sister = self._adapted(lessons[0]) if self.adapt else sister
+            lessons = ((*sister, *lessons[0]), *lessons[1:])
+        model = fit(lessons, routine.runs, self.recipe, self.hints, None if self.search else self.model)
+        if self.model and routine.stride > 1:  # thinned rows show no long phase whole
+            model = replace(model, cycles=self.model.cycles)
+        return Fit(model, routine, sister, burst)
 
-    def _commission(self, rows: Floats) -> AnyModel:
-        # A provisional model is there to take in load changes, which look just like bursts.
-        clean = clean_rows(rows, drop_burst=self.kind not in ("widen", "confirm"))
-        if self.recipe.method != "dynamic":
-            return _ready(RowModel.fit(self.recipe, Scaling.fit(rows, clean, self.recipe.scaling), rows[clean]))
-        like = self.modes[self.nearest].current if self.kind == "accept" else None
-        model = commission(rows, clean, self.recipe, like if isinstance(like, Model) else None)
-        if self.peaks is None:
-            return model
-        unseen = replace(model.limits.unseen, peaks=np.vstack((self.peaks, model.limits.unseen.peaks)))
-        return structs.replace(model, limits=replace(model.limits, unseen=unseen))
+    def _routine(self) -> Lesson:
+        """Routine rows teach how the sensors vary, but not where they sit, or slow wear would be learned."""
+        if self.model is None or not self.fresh:
+            return self.routine
+        capacity = min(LESSON_ROWS // 2 * len(self.model.states.counts), 4 * LESSON_ROWS)
+        routine = replace(self.routine, capacity=max(self.routine.capacity, capacity))
+        for part in np.array_split(np.arange(len(self.fresh)), max(len(self.fresh) // _TOGETHER, 1)):
+            runs = [self.fresh[index] for index in part]
+            offset = offsets(self.model, runs)
+            offset[: self.model.width][self.model.wanders] = 0
+            routine = routine.added(run.shifted(np.ones(len(offset)), -offset) for run in runs)
+        return routine
 
-    def _refit(self, rows: Floats, teaches: Ints) -> Fit:
-        drift = measure_drift([mode.baseline for mode in self.modes], rows, teaches >= 0)
-        modes = [
-            replace(mode, current=self._refitted(mode.current, rows, teaches == index))
-            if np.count_nonzero(teaches == index) >= _FEWEST_ROWS
-            else mode
-            for index, mode in enumerate(self.modes)
-        ]
-        return Fit(modes, drift if np.mean(teaches >= 0) >= 0.5 else None)
-
-    def _refitted(self, model: AnyModel, rows: Floats, vetted: Flags) -> AnyModel:
-        if isinstance(model, Model):
-            return refit(model, rows, vetted, memory=self.memory)
-        return _ready(model.refit(rows[TAIL:][vetted], self.memory, GATE))
-
-
-def _spliced(model: AnyModel, donor: AnyModel, sensors: Flags) -> AnyModel:
-    if isinstance(model, Model) and isinstance(donor, Model):
-        return checked(splice(model, donor, sensors))
-    assert isinstance(model, RowModel) and isinstance(donor, RowModel)
-    return _ready(model.spliced(donor, spliced_scaling(model.scaling, donor.scaling, sensors), sensors))
-
-
-def _ready(model: RowModel) -> RowModel:
-    """Fits the method here, off the path of the rows."""
-    if not np.isfinite(model.limit).all():
-        raise FloatingPointError("the fit gave numbers that are not finite")
-    return model
+    def _adapted(self, own: tuple[Run, ...]) -> tuple[Run, ...]:
+        """A sensor that reads zero in a stop differs from its sister's by a factor, and any other by an amount."""
+        model = fit([self.sister], (), self.recipe, self.hints)
+        rows = np.vstack([run.rows for run in own])
+        runs = [run for run in own if not model.conditions.stopped(run.rows).any()] or list(own)
+        offset = offsets(model, runs)
+        mean = np.ma.masked_invalid(rows[~model.conditions.stopped(rows)]).mean(axis=0).filled(np.nan)
+        stops = np.vstack([run.rows[model.conditions.stopped(run.rows)] for run in self.sister])
+        scales = (np.abs(stops) < model.conditions.zero).sum(axis=0) > len(stops) / 2
+        scales &= mean - offset > model.conditions.zero
+        gain = np.where(scales, mean / np.where(scales, mean - offset, 1), 1)
+        return tuple(run.shifted(gain, offset * ~scales) for run in self.sister)

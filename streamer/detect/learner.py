@@ -1,240 +1,303 @@
-"""Decides which rows are learned, and at which row each fit takes effect."""
+"""Decides which rows are learned, and at which row each fit takes effect.
 
+A model is always a fit to the sample, so all learning is a change to the sample. A lesson is learned as it is: the
+warm-up, a new condition, an accepted mode, a new sensor. All other rows are routine, and are thinned to a fixed size.
+
+| Stage       | Rows                      | Ends                                    | Next                  |
+|-------------|---------------------------|-----------------------------------------|-----------------------|
+| warming     | The first lesson          | With the first fit                      | provisional or steady |
+| provisional | Scored, and the same      | After `warmup.provisional` of running   | steady                |
+| steady      | Scored; routine or lesson | With `accept`                           | accepting             |
+| accepting   | A lesson                  | With its fit                            | The stage before      |
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from functools import cached_property, partial
 
 import numpy as np
+from river.drift import PageHinkley
 
-from streamer.detect.jobs import Fit, Job, Mode
-from streamer.detect.recent import Recent, has_risen
-from streamer.detect.sample import Sample
-from streamer.detect.scaling import turns
-from streamer.detect.unseen import add_peaks
+from streamer.detect.fitting import Hints
+from streamer.detect.jobs import Fit, Job
+from streamer.detect.model import Model
+from streamer.detect.recent import ROUTINE, Recent
+from streamer.detect.sample import Lesson, Run
+from streamer.detect.tuning import LESSON_ROWS, RUN
 from streamer.detect.warmup import RunningTime, Warmup, why_unfit
-from streamer.detect.windows import TAIL, widen
-from streamer.errors import UserError
 from streamer.records import Flags, Floats, Ints
 from streamer.settings import DEFAULT_WARMUP_ROWS, Recipe
 
-MOST_MODES = 16
-_MEMORY = 4  # warm-ups
-_BATCH = (64, 1024)
-_YOUNG = 16  # refits, until which every batch is learned
-_MOST_SKIPPED = 32  # batches
-_SAMPLE_ROWS = 32_768
-_PROVISIONAL_SAMPLE_ROWS = 4096
+DUE = RUN // 2  # rows from a fit's request to its effect, in which it can run beside the scoring
+MOST_LESSONS = 16
+_FIRST_VALUES = 1 << 19  # in the first lesson, unless it is provisional
+_LEAST_FIRST_ROWS = 4096
+_BATCH = (256, 1024)  # rows between looks at the errors
+_LONGEST_WAIT = 32_768  # rows between refits
 
 
 @dataclass
 class Learner:
     warmup: Warmup
     recipe: Recipe = field(default_factory=Recipe)
-    width: int = 0
-    drives: list[int] = field(default_factory=list)  # sensors that read zero at a standstill
-    stage: Literal["warming", "provisional", "steady", "accepting"] = "warming"
+    hints: Hints = field(default_factory=Hints)
+    model: Model | None = None
+    provisional: bool = False
+    accepting: bool = False
     problem: str | None = None  # why the last warm-up was thrown away
-    modes: list[Mode] = field(default_factory=list)
-    sample: Sample | None = None
-    time: RunningTime = field(default_factory=RunningTime)
-    recent: Recent | None = None
-    length: int = 0  # rows that the first mode was commissioned on
-    afresh: Flags | None = None  # sensors being learned afresh, and meanwhile not scored
-    nearest: int = 0
-    refits: int = 0
-    drifted: bool = False  # so every batch is measured, to see the drift end
-    strains: list[float] = field(default_factory=list)  # of the batches since the last refit
-    peaks: Floats | None = None  # of the batches since the last provisional fit, once the sample is thinned
+    time: RunningTime = field(default_factory=RunningTime)  # of the first lesson
+    length: int = 0  # its rows, once it is over
+    burst: tuple[int, int] | None = None  # its rows that were set aside
+    # The sample.
+    recent: Recent = field(default_factory=Recent)
+    lessons: dict[int, Lesson] = field(default_factory=dict)
+    routine: Lesson = field(default_factory=lambda: Lesson(LESSON_ROWS))
+    fresh: Lesson = field(default_factory=lambda: Lesson(LESSON_ROWS))  # routine rows since the last fit
+    sister: tuple[Run, ...] = ()
+    # The lesson that is open. Rows are counted by `recent.end`.
+    lesson: int = 0
+    began: int = 0
+    novel: bool = False  # it is open for a new condition
+    until: int | None = None  # or up to this row, for an accepted mode or for sensors
+    afresh: list[int] = field(default_factory=list)  # those sensors, which are not scored meanwhile
+    # Fits.
+    next_look: int = 0
+    fitted: int = 0
+    searched: int = 0
+    squares: float = 0.0  # the sum of the squared errors since the last look
+    scored: int = 0
+    errors: list[float] = field(default_factory=list)  # each batch's mean square since the last fit; 1 is usual
     job: Job | None = None
-    due: int = 0  # rows until the job's fit takes effect
+    due: int = 0
 
     @property
     def scoring(self) -> bool:
-        return self.stage in ("provisional", "steady")
+        return self.model is not None and not self.accepting
 
     @property
     def blocked(self) -> bool:
-        return self.job is not None and self.due == 0
+        return self.job is not None and self.recent.end >= self.due
 
     @property
     def progress(self) -> float:
-        if self.scoring:
+        if self.accepting and self.until is not None:
+            return min(max(1 - (self.until - self.recent.end) / self._lesson_rows, 0), 1)
+        if self.model is not None:
             return 1.0
-        seen = self.sample.seen if self.sample else 0
-        if self.stage == "accepting":
-            return min(seen / self._lesson, 1.0)
-        return min(
-            seen / self.warmup.rows, self.time.elapsed / self.warmup.duration if self.warmup.duration else 1, 1.0
-        )
+        timed = self.time.elapsed / self.warmup.duration if self.warmup.duration else 1.0
+        return min(self.recent.end / self.warmup.rows, timed, 1.0)
 
     @property
-    def _lesson(self) -> int:
-        """Rows needed to learn a further mode or sensor."""
-        return min(self.length, DEFAULT_WARMUP_ROWS)
+    def _lesson_rows(self) -> int:
+        return int(np.clip(self.length, RUN if self.sister else 1, DEFAULT_WARMUP_ROWS))
+
+    # Rows
 
     def room(self, times: Ints) -> int:
         """How many of these rows can pass before something must be decided."""
-        seen = self.sample.seen if self.sample else 0
-        if self.stage == "accepting":
-            return self._lesson - seen
-        if self.recent is None:
-            return max(self.warmup.rows - seen, self._rows_until(self.warmup.duration, times))
-        room = self.clear_rows + 1
-        if self.stage == "provisional" and self.sample:
-            return min(room, self._rows_until(self.warmup.provisional, times[:room]))
-        return room
-
-    @property
-    def clear_rows(self) -> int:
-        """How many more can be scored, by the same model, without reaching a decision that goes by rows."""
-        assert self.recent is not None
-        return (min(self.recent.room, self.due) if self.job else self.recent.room) - 1
+        if self.model is None:
+            return max(self.warmup.rows - self.recent.end, self._rows_until(self.warmup.duration, times))
+        room = min(self.due if self.job else self.next_look, self.until or 1 << 62) - self.recent.end
+        if self.provisional and not self.job and self.time.elapsed < self.warmup.provisional:
+            room = min(room, self._rows_until(self.warmup.provisional, times[: max(room, 1)]))
+        return max(room, 1)
 
     def _rows_until(self, elapsed: int, times: Ints) -> int:
         return int(np.searchsorted(self.time.at(times), elapsed)) + 1 if elapsed else 1
 
-    def collect(self, rows: Floats, times: Ints) -> None:
-        """Take rows that were not scored."""
-        if self.sample is None:
-            self.sample = Sample(_PROVISIONAL_SAMPLE_ROWS if self.warmup.provisional else _SAMPLE_ROWS)
-        self.sample.add(rows[np.isfinite(rows).any(axis=1)])
-        self.time.advance(times)
-        if self.progress == 1:
-            self.commission()
-
-    def commission(self) -> None:
-        """End the warm-up here, or start it again if it showed no running machine."""
-        assert self.sample is not None
-        parts = self.sample.parts()
-        if self.stage == "accepting":
-            self._request(Job("accept", parts, self.modes, nearest=self.nearest), 0)
-        elif problem := why_unfit(self.sample.rows(), self.drives):
-            self._start_over(problem)
-        else:
-            self._request(Job("first", parts, []), 0)
-
-    def observe(self, rows: Floats, times: Ints, score: Floats, sizes: Floats, alarm: Flags, mode: Ints | int) -> None:
-        """Take rows that were scored."""
-        assert self.recent is not None
-        self.recent.add(rows, score, sizes, alarm, mode)
-        self.due -= len(rows) * (self.job is not None)
-        if self.sample and self.stage == "provisional":
-            self.sample.add(rows)
+    def take(self, rows: Floats, times: Ints, hidden: Flags, errors: Floats | None = None) -> None:
+        """`hidden` sensors are at fault. Rows that come without their `errors` are never routine."""
+        if not self.lessons:
+            capacity = 0 if self.warmup.provisional else _FIRST_VALUES // rows.shape[1]
+            self.lessons[0] = Lesson(max(capacity, _LEAST_FIRST_ROWS))
+        if errors is None and self.lesson == ROUTINE:
+            hidden = np.ones_like(hidden)
+        for old in self.recent.add(rows, hidden, self.lesson):
+            if old.lesson in self.lessons:
+                self.lessons[old.lesson] = self.lessons[old.lesson].added([old.run])
+            elif not old.hidden.any():
+                self.fresh = self.fresh.added([old.run])
+        if self.model is None or self.provisional:
             self.time.advance(times)
-            if self.time.elapsed >= self.warmup.provisional and self.sample.seen >= self.warmup.rows:
-                self.length = self.sample.seen
-                self._request(Job("confirm", self._sample_and_recent(), [], peaks=self.peaks), self.recent.batch // 4)
-                self.sample = self.peaks = None
-        elif self.sample:
-            self.sample.add(rows[~alarm])
-        if not self.recent.room:
-            if self.job is None and (job := self._next_job(self.recent)):
-                self._request(job, self.recent.batch // 4)
-            self.recent.advance()
+        if errors is not None:
+            errors = np.minimum(errors, 3)
+            self.squares, self.scored = self.squares + float(errors @ errors), self.scored + len(errors)
 
-    def _next_job(self, recent: Recent) -> Job | None:
-        if self.sample and self.stage == "provisional":
-            if self.sample.seen < (self.warmup.rows if recent.alarm[recent.batch :].any() else 2 * self.length):
-                if self.sample.stride > 1:
-                    self.peaks = add_peaks(self.peaks, recent.sizes[recent.batch :])
-                return None
-            self.length, self.peaks = self.sample.seen, None
-            return Job("widen", self._sample_and_recent(), [])
-        if self.sample and self.sample.seen >= self._lesson:
-            return Job("splice", self.sample.parts(), self.modes, sensors=self.afresh)
-        rows, teaches = recent.held()
-        if (teaches < 0).all():
-            return None
-        self._admit_new_sensors(rows)
-        self.strains.append(float((recent.sizes[: recent.batch][teaches >= 0] ** 2).mean(axis=0).max()))
-        mature = self.refits >= _YOUNG and not self.drifted
-        if mature and len(self.strains) < _MOST_SKIPPED and not has_risen(self.strains):
-            return None
-        if self.afresh is not None:
-            rows[:, self.afresh] = np.nan
-        self.refits, self.strains = self.refits + 1, []
-        return Job("refit", [rows], self.modes, teaches=teaches, memory=_MEMORY * self.length)
-
-    def _sample_and_recent(self) -> list[Floats]:
-        """A thinned sample may lack the rows that matter most, the newest."""
-        assert self.sample is not None and self.recent is not None
-        if self.sample.stride == 1:
-            return self.sample.parts()
-        return [*self.sample.parts(), self.recent.rows[TAIL : TAIL + self.recent.filled].copy()]
-
-    def _admit_new_sensors(self, rows: Floats) -> None:
-        """Start on sensors that have begun to report, or that only looked like counters."""
-        scaling = self.modes[0].current.scaling
-        for sensor in np.flatnonzero(np.isnan(scaling.centre)).tolist():
-            changes = np.diff(rows[np.isfinite(rows[:, sensor]), sensor])
-            still_counts = scaling.counter[sensor] and not turns(changes)
-            if len(changes) > len(rows) / 2 and not still_counts and (self.afresh is None or not self.afresh[sensor]):
-                self.learn_afresh(sensor)
-
-    def _request(self, job: Job, due: int) -> None:
-        self.job, self.due = replace(job, recipe=self.recipe), due
-
-    def install(self, fit: Fit | None) -> None:
-        """Put the due job's fit into effect. None, for a job that failed, leaves the last good models in place."""
-        assert self.job is not None
-        kind, self.job = self.job.kind, None
-        if fit is not None:
-            self.modes = [
-                mode if len(mode.current.scaling.centre) == self.width else mode.widened(self.width)
-                for mode in fit.modes
-            ]
-        if kind == "first":
-            if fit is None or self.sample is None:
-                self._start_over("the model could not be fitted to the warm-up")
-                return
-            self.problem, self.length = None, self.sample.seen
-        if kind in ("refit", "widen"):
-            return
-        if kind == "splice":
-            self.afresh = None if fit else self.afresh
-        else:
-            provisional = kind == "first" and self.time.elapsed < self.warmup.provisional
-            self.stage = "provisional" if provisional else "steady"
-            self.recent = Recent.empty(int(np.clip(max(self.length // 2, 2 * self.width), *_BATCH)), self.width)
-            self.refits, self.strains = 0, []
-        if self.stage == "steady":
-            self.sample = None if self.afresh is None else Sample(_PROVISIONAL_SAMPLE_ROWS)
-
-    def _start_over(self, problem: str) -> None:
-        self.problem, self.sample, self.time = problem, None, RunningTime()
-
-    def doubt(self, warmup: Warmup) -> None:
-        """Go on scoring, but provisionally, until enough rows have come to learn normal from them."""
-        self.stage, self.warmup, self.length = "provisional", warmup, warmup.rows // 2
-        self.sample, self.time, self.job = Sample(_PROVISIONAL_SAMPLE_ROWS), RunningTime(), None
-        self.recent = Recent.empty(self.length, self.width)
-
-    def accept(self, nearest: int) -> None:
-        """Learn the present behaviour as one more mode, from the newest rows and as many more as that takes."""
-        if self.stage != "steady" or self.recent is None:
-            raise UserError("It is still learning what is normal, so there is nothing to accept yet.")
-        if len(self.modes) == MOST_MODES:
-            raise UserError(f"It already has {MOST_MODES} modes, the most it keeps. Use relearn to start again.")
-        self.stage, self.nearest, self.job, self.sample = "accepting", nearest, None, Sample(_SAMPLE_ROWS)
-        self.sample.add(self.recent.newest()[-self._lesson :])
-        if self.progress == 1:
-            self.commission()
-
-    def learn_afresh(self, sensor: int) -> None:
-        """Stop scoring a sensor until it has been learned again."""
-        if self.stage != "steady":
-            raise UserError("It is still learning what is normal. Relearn the whole asset instead.")
-        self.afresh = (np.arange(self.width) == sensor) | (False if self.afresh is None else self.afresh)
-        self.sample = Sample(_PROVISIONAL_SAMPLE_ROWS)
-        if self.job and self.job.kind == "splice":
-            self.job = None
+    def gap(self) -> None:
+        self.recent.follows, self.time.last = False, None
 
     def widen(self, width: int) -> None:
-        """Make room for sensors that have just appeared."""
-        self.modes = [mode.widened(width) for mode in self.modes]
-        if self.sample:
-            self.sample = replace(self.sample, runs=[widen(run, width) for run in self.sample.runs])
-        if self.recent:
-            self.recent.rows = widen(self.recent.rows, width)
-        if self.afresh is not None:
-            self.afresh = np.pad(self.afresh, (0, width - self.width))
-        self.width = width
+        self.recent.widen(width)
+        self._change_sample(lambda run: run.widened(width))
+
+    def _change_sample(self, change: Callable[[Run], Run]) -> None:
+        self.lessons = {key: lesson.changed(change) for key, lesson in self.lessons.items()}
+        self.routine, self.fresh = self.routine.changed(change), self.fresh.changed(change)
+        self.sister = tuple(map(change, self.sister))
+
+    def runs(self, lesson: int) -> tuple[Run, ...]:
+        runs = (*self.lessons[lesson].runs, *(each.run for each in self.recent.runs if each.lesson == lesson))
+        return tuple(run.outside(*self.burst) for run in runs) if self.burst and not lesson else runs
+
+    # Decisions
+
+    def decide(self) -> None:
+        """Call it after each block of rows."""
+        end = self.recent.end
+        if self.model is None:
+            if self.job is None and self.progress == 1:
+                self.end_warmup()
+        elif self.until is not None and end >= self.until:
+            self.until = None
+            self._close()
+        elif self.job or self.accepting:
+            return
+        elif self.provisional and self.time.elapsed >= self.warmup.provisional:
+            self.length = end
+            self.request(DUE)
+            self.provisional = False
+            self.lesson = self.lesson if self.novel or self.until else ROUTINE
+        elif end >= self.next_look:
+            self._look(self.model)
+
+    def end_warmup(self) -> None:
+        """Or start it again, if it showed no running machine."""
+        if not self.sister and (problem := why_unfit(np.vstack([run.rows for run in self.runs(0)]))):
+            self._start_over(problem)
+        else:
+            self.length = self.recent.end
+            self.request(0, vet=not self.sister)
+
+    def _start_over(self, problem: str) -> None:
+        self.problem, self.sister = problem, ()
+        self.restart()
+
+    def restart(self) -> None:
+        """Begin the warm-up again."""
+        self.lessons, self.recent, self.time = {}, Recent(self.recent.width), RunningTime()
+
+    def _look(self, model: Model) -> None:
+        end = self.recent.end
+        self.next_look = end + int(np.clip(self.length // 2, *_BATCH))
+        if self.lesson != ROUTINE:
+            if self.until is None:
+                self.request(DUE, search=self.provisional or end >= 2 * self.searched)
+            return
+        newest = np.vstack([run.rows for run in self.recent.runs[-4:]])
+        known = np.pad(np.isfinite(model.scaling.centre) | model.scaling.counter, (0, newest.shape[1] - model.width))
+        if new := np.flatnonzero((np.isfinite(newest).mean(axis=0) > 0.5) & ~known).tolist():
+            self.learn_afresh(new)
+            return
+        test = self._page_hinkley
+        self.errors.append(self.squares / max(self.scored, 1) / model.limits.mean_square)
+        self.squares, self.scored = 0.0, 0
+        # A refit costs as much as the sample is large, and a young model has most to gain from one.
+        waited, soonest = end - self.fitted, max(self.length // 4, 512)
+        if len(self.errors) > 2 * _LONGEST_WAIT // _BATCH[0]:
+            self._forget_errors()
+        elif waited >= 2 * soonest:
+            test.update(self.errors[-1])
+        else:
+            self.errors.pop()
+        due = waited >= min(max((self.fitted - self.length) // 2, soonest), _LONGEST_WAIT)
+        if self.fresh.runs and (due or test.drift_detected):
+            self.request(DUE, search=end >= 2 * self.searched)
+
+    @cached_property
+    def _page_hinkley(self) -> PageHinkley:
+        """Finds that errors have risen. After a restart it is brought up to date here."""
+        test = PageHinkley(min_instances=1, delta=0.1, threshold=0.5, mode="up")
+        for error in self.errors:
+            test.update(error)
+        return test
+
+    def _forget_errors(self) -> None:
+        self.errors, self.squares, self.scored = [1.0], 0.0, 0  # where calibration has put them
+        vars(self).pop("_page_hinkley", None)
+
+    def request(self, due: int, *, search: bool = True, vet: bool = False) -> None:
+        if self.time.elapsed and (self.model is None or self.provisional) and self.recent.end > 1:
+            self.hints = replace(self.hints, interval=self.time.elapsed // (self.recent.end - 1))
+        self.job = Job(
+            recipe=self.recipe,
+            hints=self.hints,
+            lessons=tuple(runs for runs in map(self.runs, self.lessons) if runs),
+            routine=self.routine,
+            fresh=self.fresh.runs,
+            sister=self.sister,
+            adapt=self.model is None or self.provisional,
+            model=self.model,
+            search=search,
+            vet=vet,
+        )
+        self.due, self.fresh = self.recent.end + due, Lesson(self.routine.capacity)
+        self.searched = self.recent.end if search else self.searched
+
+    def install(self, fit: Fit | None) -> None:
+        """Put the due job's fit into effect. None, for a job that failed, leaves the last good model in place."""
+        end, self.job = self.recent.end, None
+        if self.model is None:
+            if fit is None:
+                self._start_over("the model could not be fitted to the warm-up")
+                return
+            self.problem, self.provisional = None, self.time.elapsed < self.warmup.provisional
+            self.lesson = self.lesson if self.provisional or self.until else ROUTINE
+        if fit:
+            width = self.recent.width
+            self.model, self.burst = fit.model, fit.burst or self.burst
+            self.routine = fit.routine.changed(lambda run: run.widened(width))
+            self.sister = tuple(run.widened(width) for run in fit.sister)
+        if self.until is None:
+            self.accepting, self.afresh = False, []
+        self.fitted = end
+        self.next_look = end + (_BATCH[0] if self.lesson == ROUTINE else max((end - self.began) // 2, DUE))
+        self._forget_errors()
+
+    # Lessons
+
+    def _open(self, rows: int) -> None:
+        """Learn the rows to come, and so many of the last, as they are."""
+        if self.lesson == ROUTINE:
+            if len(self.lessons) >= MOST_LESSONS:
+                first, second = list(self.lessons)[1:3]
+                self.lessons[first] = Lesson(LESSON_ROWS).added((*self.runs(first), *self.lessons.pop(second).runs))
+            self.lesson = max(self.lessons) + 1
+            self.lessons[self.lesson] = Lesson(LESSON_ROWS)
+        self.began = self.recent.end
+        self.recent.teach(self.lesson, rows)
+
+    def _close(self) -> None:
+        self.request(0)
+        if not (self.novel or self.until):
+            self.lesson = 0 if self.provisional else ROUTINE
+
+    def begin_novelty(self) -> None:
+        self._open(8)
+        self.novel = True
+        self.hurry()
+
+    def hurry(self) -> None:
+        self.next_look = min(self.next_look, self.recent.end + DUE)
+
+    def end_novelty(self) -> None:
+        self.novel = False
+        self._close()
+
+    def accept(self, rows: int) -> None:
+        """Learn the present behaviour, from so many of the last rows and as many more as that takes."""
+        rows = min(rows, self.recent.end - self.recent.runs[0].start) if self.recent.runs else 0
+        self.recent.hide(np.ones(self.recent.width, dtype=bool), rows, hidden=False)
+        self.lesson, self.job = ROUTINE, None
+        self._open(rows)
+        self.accepting, self.until = True, self.recent.end + max(self._lesson_rows - rows, 0)
+        self.decide()
+
+    def learn_afresh(self, sensors: list[int]) -> None:
+        """Forget these sensors, and stop scoring them until they have been learned again."""
+        for sensor in sensors:
+            self._change_sample(partial(Run.without, sensor=sensor))
+        self.recent.hide(np.isin(np.arange(self.recent.width), sensors), self.recent.end)
+        if self.model is None:
+            return
+        self._open(0)
+        self.afresh, self.until, self.job = sorted({*self.afresh, *sensors}), self.recent.end + self._lesson_rows, None

@@ -1,50 +1,103 @@
-"""What the default method measures each sensor's error against, and its limits."""
+"""Where each test's limit lies, going by residuals on rows that the model had not seen.
 
-from dataclasses import dataclass, field
+Noise can be trusted to stay as it was, and averages away. Residuals that are slow or spiky show what the model does not
+understand, and a longer life will bring more of that than the warm-up did. So they earn a sensor far more room.
+"""
+
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import chdtri
 
-from streamer.detect.pca import RIDGE
-from streamer.detect.unseen import PEAK_ROWS, Unseen
-from streamer.records import Flags, Floats
+from streamer.detect import tuning
+from streamer.detect.statistics import CHANGE, LEVEL, SHIFT, STEP, Averages, statistics
+from streamer.detect.tuning import FAST, RUN, SLOW
+from streamer.records import Floats
+from streamer.settings import Limit
 
-# The three views of a row's error, in the order that arrays hold them.
-LEVEL, CHANGE, TREND = range(3)
-_CHANCE = (1e-6, 1e-4, 1e-6)  # of a Gaussian row over each limit; changes are independent, so the on-delay does more
+_SPANS = np.array([0, FAST, FAST, SLOW])[:, None]
+_WHITE = np.sqrt(1 / np.maximum(2 * _SPANS, 1))  # what each statistic keeps of white noise
+_CHANGE_PEAK = 0.6  # of a jump, that CHANGE reaches before the reference catches up
 
 
 @dataclass(frozen=True)
 class Limits:
-    squares: Floats  # mean squared error, views by sensors
-    fourths: Floats
-    unseen: Unseen = field(default_factory=Unseen)
+    size: Floats  # each sensor's usual residual
+    sensors: Floats  # tests by sensors
+    weights: Floats  # of each sensor's squared CHANGE in their joint test
+    error: float  # the usual reconstruction error
+    mean_square: float  # of the reconstruction errors, in times the usual
+    joint: Floats  # for each joint test, in times its usual size
+
+    @classmethod
+    def fit(cls, residuals: Floats, errors: Floats, least: Floats, rule: Limit) -> "Limits":
+        """`least` is the smallest size that each sensor's residuals are taken to have."""
+        residuals, usual = np.nan_to_num(residuals), max(float(np.median(errors)), 0.05)
+        errors, moving = errors / usual, residuals.any(axis=0)
+        size, width = np.maximum(_size(residuals), least), max(int(moving.sum()), 1)
+        start = Averages.resting(residuals[:RUN].mean(axis=0))
+        tests, _, joint, _ = statistics(
+            start, residuals, errors, size, np.full(len(size), np.inf), np.zeros_like(moving)
+        )
+        sizes = np.array([_size(test) for test in tests])
+        slow = ((sizes[LEVEL] / size) ** 2 - _WHITE[LEVEL] ** 2).clip(0, 1)
+        misfit = float(slow.sum()) / width
+        squares = np.minimum(residuals**2, np.quantile(residuals**2, 0.998, axis=0))
+        kurtosis = (squares**2).mean(axis=0) / np.maximum(squares.mean(axis=0), least**2) ** 2 / 3
+
+        doubt = 1 + 4 * _SPANS / max(len(residuals), 100)  # a short warm-up shows few averages
+        gaussian = np.array(tuning.DEVIATIONS)[:, None] * np.maximum(sizes, _WHITE * size) * doubt
+        sensors = np.maximum(gaussian, [_over_peaks(test) for test in tests])
+        sensors = np.hypot(sensors, np.array(tuning.MISFIT)[:, None] * slow * size) * np.maximum(kurtosis, 1) ** 0.25
+        sensors *= 1 + tuning.WILD * misfit * np.sqrt(slow)
+        sensors[SHIFT:] = np.maximum(sensors[SHIFT:], tuning.LEAST_LEVEL)
+
+        weights = (tuning.DEVIATIONS[CHANGE] / sensors[CHANGE]) ** 2 / width
+        peaks = _over_peaks(np.vstack((joint, np.sqrt(tests[CHANGE] ** 2 @ weights))).T)
+        limit = np.maximum(
+            peaks, np.maximum(tuning.LEAST_JOINT, 1 + np.array(tuning.JOINT_DEVIATIONS) / np.sqrt(width))
+        )
+        limit[:2] *= 1 + tuning.JOINT_MISFIT * misfit
+        if rule != "default":
+            limit[0] = max(float(np.sqrt(by_rule(errors**2, rule))), 1e-3)
+        return cls(size, sensors, weights, usual, float((np.minimum(errors, 3) ** 2).mean()), limit)
 
     @cached_property
-    def variance(self) -> Floats:
-        """What each error is measured against. A sensor that is spiky when healthy counts for less."""
-        squares = np.maximum(self.squares, 1)
-        variance: Floats = squares * np.sqrt(np.maximum(self.fourths / squares**2 / 3, 1))
-        return variance
+    def most(self) -> Floats:
+        """The largest residual that the averages take in."""
+        most: Floats = 2 * self.sensors[[STEP, SHIFT, LEVEL]].max(axis=0)
+        return most
 
-    @cached_property
-    def gaussian(self) -> Floats:
-        """Each view's limit on the root mean square error, were errors Gaussian."""
-        width, rows = self.squares.shape[1], PEAK_ROWS * max(len(self.unseen.peaks), 1)
-        # With many sensors, chance alone would leave no room for the model's own error.
-        least = 1.5 + 0.2 * min(width / rows, 2)
-        limit: Floats = np.maximum(np.sqrt(chdtri(width, _CHANCE) / width), least)
-        return limit
-
-    @cached_property
-    def limit(self) -> Floats:
-        return self.unseen.limit(np.sqrt(RIDGE) * np.ones(3), self.gaussian)
+    @property
+    def smallest_shift(self) -> Floats:
+        """In spreads. Noise carries a shift over the limit a little before it gets there itself."""
+        smallest: Floats = 0.85 * np.min(self.sensors / np.array([1, _CHANGE_PEAK, 1, 1])[:, None], axis=0)
+        return smallest
 
 
-def moments(errors: Floats, known: Flags) -> tuple[Floats, Floats]:
-    """Mean second and fourth powers of errors (rows by sensors), with the very largest cut back."""
-    size = np.abs(errors) * known
-    squares = np.minimum(size, 1.5 * np.quantile(np.sort(size.T), 0.995, axis=1)) ** 2  # quicker sorted
-    count = np.maximum(known.sum(axis=0), 1)
-    return squares.sum(axis=0) / count, (squares**2).sum(axis=0) / count
+def by_rule(squares: Floats, rule: Limit) -> Floats:
+    """The user's choice of limit, on squared errors down the rows."""
+    limit: Floats
+    if rule == "fence":
+        low, high = np.quantile(squares, [0.25, 0.75], axis=0)
+        limit = high + 1.5 * (high - low)
+    elif rule == "3sigma":
+        limit = squares.mean(axis=0) + 3 * squares.std(axis=0)
+    else:
+        limit = np.percentile(squares, float(rule), axis=0)
+    return limit
+
+
+def _size(values: Floats) -> Floats:
+    """Root mean squares, with the very largest cut back."""
+    sizes = np.abs(values[:: -(-len(values) // 8192)])
+    return np.asarray(np.sqrt((np.minimum(sizes, 1.5 * np.quantile(sizes, 0.99, axis=0)) ** 2).mean(axis=0)))
+
+
+def _over_peaks(values: Floats) -> Floats:
+    """Real noise has heavier tails than a Gaussian, and the highest value of each run shows how heavy."""
+    peaks = np.maximum.reduceat(values, np.arange(0, len(values), RUN))
+    usual, high, top = np.quantile(peaks, [0.5, 0.95, 0.995], axis=0)
+    # As far past high as high is past usual.
+    limit: Floats = np.maximum(tuning.PEAK_MARGIN * top, high * np.minimum(high / (usual + 1e-9), 2))
+    return limit

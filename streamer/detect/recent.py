@@ -1,71 +1,87 @@
-"""The last two batches of rows. A batch is learned only once the next has shown that it led to no fault."""
+"""The newest rows. None is learned for good until enough more have shown that it led to no fault."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
-from river.drift import PageHinkley
 
-from streamer.detect.fitting import GATE
-from streamer.detect.windows import TAIL
-from streamer.records import Flags, Floats, Ints
+from streamer.detect.sample import Run
+from streamer.detect.tuning import RUN
+from streamer.detect.windows import Past, widen
+from streamer.records import Flags, Floats
 
-_BEFORE_ALARM = 32  # rows that may hold a fault's beginning
-_AFTER_ALARM = 8
+ROUTINE = -1
+KEPT = 512  # rows
+
+
+@dataclass
+class OpenRun:
+    """A run whose readings may yet turn out to have been part of a fault."""
+
+    start: int
+    past: Past
+    rows: Floats
+    hidden: Flags  # readings that were part of a fault
+    lesson: int  # that it belongs to, or ROUTINE
+    follows: bool  # on from the run before
+
+    @property
+    def run(self) -> Run:
+        return Run(self.start, self.past, np.where(self.hidden, np.nan, self.rows))
 
 
 @dataclass
 class Recent:
-    rows: Floats  # TAIL earlier rows, the held batch, then the batch being filled
-    sizes: Floats
-    alarm: Flags
-    mode: Ints  # the mode that a row was nearest to, or -1 where it is not fit to learn
-    filled: int
+    width: int = 0
+    end: int = 0  # the number of the next row
+    runs: list[OpenRun] = field(default_factory=list)
+    follows: bool = False  # whether the next row does
 
-    @classmethod
-    def empty(cls, batch: int, width: int) -> "Recent":
-        rows = np.full((TAIL + 2 * batch, width), np.nan)
-        return cls(rows, np.zeros((2 * batch, 3)), np.zeros(2 * batch, dtype=bool), np.full(2 * batch, -1), batch)
+    def add(self, rows: Floats, hidden: Flags, lesson: int) -> list[OpenRun]:
+        """Gives the runs that are now old enough."""
+        while len(rows):
+            if not (self.follows and self.runs[-1].lesson == lesson and len(self.runs[-1].rows) < RUN):
+                none = np.zeros((0, self.width), dtype=bool)
+                self.runs.append(OpenRun(self.end, self.past(), none.astype(np.float64), none, lesson, self.follows))
+            last, self.follows = self.runs[-1], True
+            part, rows = rows[: RUN - len(last.rows)], rows[RUN - len(last.rows) :]
+            last.rows = np.concatenate((last.rows, part))
+            last.hidden = np.concatenate((last.hidden, hidden[None].repeat(len(part), axis=0)))
+            self.end += len(part)
+        old = []
+        while len(self.runs) > 1 and self.runs[1].start <= self.end - KEPT:
+            old.append(self.runs.pop(0))
+        return old
 
-    @property
-    def batch(self) -> int:
-        return len(self.alarm) // 2
+    def past(self) -> Past:
+        if not self.follows:
+            return Past.unknown(self.width)
+        return self.runs[-1].past.after(self.runs[-1].run.rows)
 
-    @property
-    def room(self) -> int:
-        return len(self.alarm) - self.filled
+    def hide(self, sensors: Flags, rows: int, *, hidden: bool = True) -> None:
+        """Mark these sensors' readings in the last so many rows."""
+        for before, run in zip([None, *self.runs], self.runs, strict=False):
+            first = self.end - rows - run.start
+            if first < 0 and before and run.follows:
+                run.past = before.past.after(before.run.rows)
+            run.hidden[max(first, 0) :, np.flatnonzero(sensors)] = hidden
 
-    def add(self, rows: Floats, score: Floats, sizes: Floats, alarm: Flags, mode: Ints | int) -> None:
-        start, self.filled = self.filled, self.filled + len(rows)
-        self.rows[TAIL + start : TAIL + self.filled] = rows
-        self.sizes[start : self.filled] = sizes
-        self.alarm[start : self.filled] = alarm
-        self.mode[start : self.filled] = np.where(score < GATE, mode, -1)
+    def teach(self, lesson: int, rows: int) -> None:
+        """Give the runs that hold the last so many rows to a lesson."""
+        for run in self.runs:
+            if run.start + len(run.rows) > self.end - rows:
+                run.lesson = lesson
 
-    def held(self) -> tuple[Floats, Ints]:
-        """The older batch, led by TAIL rows, and the mode that each of its rows may teach, or -1."""
-        alarms, index = np.concatenate(([0], np.cumsum(self.alarm))), np.arange(self.batch)
-        near_alarm = alarms[index + _BEFORE_ALARM] > alarms[np.maximum(index - _AFTER_ALARM, 0)]
-        led_to_fault = self.alarm[-1] and self.alarm[self.batch :].mean() > 0.5
-        return self.rows[: TAIL + self.batch].copy(), np.where(near_alarm | led_to_fault, -1, self.mode[: self.batch])
+    def tail(self, most: int) -> tuple[Past, Floats, Flags]:
+        """About so many of the newest rows, back to a gap at most, with their past and what is hidden."""
+        runs = self.runs[-1:] if self.follows else []
+        while runs and runs[0].follows and len(runs) < len(self.runs) and self.end - runs[0].start < most:
+            runs = self.runs[-len(runs) - 1 :]
+        if not runs:
+            return self.past(), np.zeros((0, self.width)), np.zeros((0, self.width), dtype=bool)
+        return runs[0].past, np.vstack([run.rows for run in runs]), np.vstack([run.hidden for run in runs])
 
-    def newest(self) -> Floats:
-        """The latest rows, back to where the alarm last changed."""
-        alarm = self.alarm[: self.filled]
-        changes = np.flatnonzero(alarm != alarm[-1])
-        rows = self.rows[TAIL + (changes[-1] + 1 if len(changes) else 0) : TAIL + self.filled]
-        return rows[np.isfinite(rows).any(axis=1)]
-
-    def advance(self) -> None:
-        for array in (self.rows, self.sizes, self.alarm, self.mode):
-            array[: -self.batch] = array[self.batch :]
-        self.filled = self.batch
-
-
-def has_risen(strains: list[float]) -> bool:
-    """Whether batches' mean squared errors have climbed from 1, where calibration put them."""
-    test = PageHinkley(min_instances=1, delta=0.1, threshold=0.1, mode="up")
-    for strain in [1.0] * 30 + strains:
-        test.update(strain)
-        if test.drift_detected:
-            return True
-    return False
+    def widen(self, width: int) -> None:
+        self.width = width
+        for run in self.runs:
+            run.past, run.rows = run.past.resized(width), widen(run.rows, width)
+            run.hidden = np.pad(run.hidden, ((0, 0), (0, width - run.hidden.shape[1])))

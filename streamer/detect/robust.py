@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from streamer.detect.pca import noise_floor
-from streamer.detect.wander import wander
+from streamer.detect.gaussian import filled, noise_floor
+from streamer.detect.scaling import Scaling, finest_step
+from streamer.detect.wander import folds, wander
 from streamer.records import Flags, Floats
 
 _OUTLIER = 4.0  # robust deviations
@@ -48,7 +49,7 @@ def low_rank_and_sparse(matrix: ArrayLike, *, sparsity: float = 1.0, tolerance: 
     return low, sparse
 
 
-def spikes(scaled: Floats, step: Floats, *, ordered: bool = True) -> Flags:
+def _spikes(scaled: Floats, step: Floats, *, ordered: bool = True) -> Flags:
     """Rows where robust PCA finds a reading far off for a row or two, in a sensor that has no such habit."""
     # A missing reading is one more sparse error for the pursuit to find; it is no reason to drop its row.
     known = np.nan_to_num(scaled)
@@ -66,7 +67,7 @@ def spikes(scaled: Floats, step: Floats, *, ordered: bool = True) -> Flags:
     return isolated
 
 
-def burst(scaled: Floats, step: Floats) -> Flags:
+def _burst(scaled: Floats, step: Floats) -> Flags:
     """The rows of one short stretch that the rest of the warm-up cannot explain.
 
     A lasting fault is itself of low rank, so pursuit misses it. What recurs or lasts long is explained, and stays.
@@ -87,7 +88,7 @@ def burst(scaled: Floats, step: Floats) -> Flags:
         return found
     found[edges[max(odd[0] - 1, 0)] : edges[min(odd[-1] + 2, _STRETCHES)]] = True
     rest = scaled[~found]
-    distances = _distances(scaled[found], rest, floor + wander(rest, step))
+    distances = _distances(scaled[found], rest, floor + wander(rest - rest.mean(axis=0), _unexplained(rest, floor)))
     worst = max(part.mean() for part in np.array_split(distances, odd[-1] - odd[0] + 3))
     wandered_there = worst < np.exp(most)
     is_mode = np.count_nonzero(distances > 2 * np.exp(most)) > _LONGEST_BURST * len(scaled)
@@ -99,3 +100,38 @@ def _distances(rows: Floats, others: Floats, allowance: Floats) -> Floats:
     centred = (rows - others.mean(axis=0)).T
     distances: Floats = 1 + (centred * np.linalg.solve(np.cov(others.T) + allowance, centred)).sum(axis=0)
     return distances
+
+
+def _unexplained(rows: Floats, floor: Floats) -> Floats:
+    """What is left of each sensor given the others, by fits that have not seen the row."""
+    left = np.empty_like(rows)
+    for fold in folds(len(rows)):
+        others = np.delete(rows, fold, axis=0)
+        precision = np.linalg.inv(np.atleast_2d(np.cov(others.T)) + floor)
+        left[fold] = (rows[fold] - others.mean(axis=0)) @ (precision / np.diag(precision))
+    return left
+
+
+def clean_rows(rows: Floats, *, ordered: bool = True, bursts: bool = True) -> Flags:
+    """The rows that are fit to learn from."""
+    spiked, burst = outliers(rows, ordered=ordered, bursts=bursts)
+    clean: Flags = ~(spiked | burst) & np.isfinite(Scaling.fit(rows, ordered=ordered).apply(rows)).any(axis=1)
+    return clean
+
+
+def outliers(rows: Floats, *, ordered: bool = True, bursts: bool = True) -> tuple[Flags, Flags]:
+    """The rows that hold a spike, and those of a burst."""
+    scaled = Scaling.fit(rows, ordered=ordered).apply(rows)
+    step = np.nan_to_num(finest_step(scaled if ordered else np.sort(scaled, axis=0)), posinf=0)
+    spiked, burst = np.zeros((2, len(rows)), dtype=bool)
+    read = np.isfinite(scaled).any(axis=1)
+    spiked[read] = _spikes(scaled[read], step, ordered=ordered)
+    if bursts and ordered:
+        rest = scaled[read & ~spiked]
+        if np.isnan(rest).any():
+            covariance = np.atleast_2d(np.cov(np.nan_to_num(rest).T)) + np.diag(noise_floor(step))
+            rest = filled(
+                rest, np.nan_to_num(rest).mean(axis=0), np.asarray(np.linalg.inv(covariance), dtype=np.float64)
+            )
+        burst[read & ~spiked] = _burst(rest, step)
+    return spiked, burst

@@ -1,41 +1,108 @@
-"""A bounded record of a warm-up of any length."""
+"""The rows that a model is fitted to, in bounded memory."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from streamer.records import Floats
+from streamer.detect.scaling import Scaling
+from streamer.detect.tuning import RUN
+from streamer.detect.windows import Past, widen, windows
+from streamer.records import Floats, Ints
 
-_RUN = 32  # rows are kept in runs, since the model learns from their order
-_MOST_VALUES, _FEWEST_ROWS = 1 << 22, 4096  # so that a wide asset keeps fewer rows
+
+@dataclass(frozen=True)
+class Run:
+    """Consecutive rows, with what their windows need of the rows before."""
+
+    start: int  # the first row's number
+    past: Past
+    rows: Floats  # NaN where a reading was missing, or is not to be learned
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.rows)
+
+    def widened(self, width: int) -> "Run":
+        if width == self.rows.shape[1]:
+            return self
+        return Run(self.start, self.past.resized(width), widen(self.rows, width))
+
+    def shifted(self, gain: Floats, offset: Floats) -> "Run":
+        return Run(self.start, self.past.shifted(gain, offset), self.rows * gain + offset)
+
+    def outside(self, first: int, end: int) -> "Run":
+        """With no readings in the rows of these numbers."""
+        if self.end <= first or end <= self.start:
+            return self
+        numbers = np.arange(self.start, self.end)[:, None]
+        return replace(self, rows=np.where((first <= numbers) & (numbers < end), np.nan, self.rows))
+
+    def without(self, sensor: int) -> "Run":
+        keep = np.where(np.arange(self.rows.shape[1]) == sensor, np.nan, 1)
+        past = Past(self.past.last * keep, self.past.sums * np.tile(np.isfinite(keep), 2))
+        return Run(self.start, past, self.rows * keep)
 
 
-@dataclass
-class Sample:
-    """Keeps every row up to `capacity`, then evenly spaced runs of rows."""
+@dataclass(frozen=True)
+class Lesson:
+    """Rows from one spell of learning: all of them up to `capacity`, and then evenly spaced runs."""
 
     capacity: int
-    seen: int = 0
+    runs: tuple[Run, ...] = ()
+    offered: int = 0  # runs
     stride: int = 1
-    runs: list[Floats] = field(default_factory=list)
 
-    def add(self, rows: Floats) -> None:
-        capacity = min(self.capacity, max(_MOST_VALUES // rows.shape[1], _FEWEST_ROWS))
-        while len(rows):
-            run, offset = divmod(self.seen, _RUN)
-            part, rows = rows[: _RUN - offset], rows[_RUN - offset :]
-            self.seen += len(part)
-            if not offset and not run % self.stride and len(self.runs) * _RUN >= capacity:
-                self.runs, self.stride = self.runs[::2], self.stride * 2
-            if not run % self.stride:
-                self.runs.append(np.concatenate((self.runs.pop(), part)) if offset else part.copy())
+    def changed(self, change: Callable[[Run], Run]) -> "Lesson":
+        return replace(self, runs=tuple(map(change, self.runs)))
 
-    def rows(self) -> Floats:
-        return np.concatenate(self.parts())
+    def added(self, runs: Iterable[Run]) -> "Lesson":
+        kept, offered, stride = list(self.runs), self.offered, self.stride
+        size = sum(len(run.rows) for run in kept)
+        for run in runs:
+            if not offered % stride and size >= self.capacity:
+                kept, stride = kept[::2], 2 * stride
+                size = sum(len(each.rows) for each in kept)
+            if not offered % stride:
+                kept.append(run)
+                size += len(run.rows)
+            offered += 1
+        return replace(self, runs=tuple(kept), offered=offered, stride=stride)
 
-    def parts(self) -> list[Floats]:
-        """The rows kept, with a row of NaN wherever some were left out. No part is ever changed, so none is copied."""
-        if self.stride == 1:
-            return list(self.runs)
-        gap = np.full((1, self.runs[0].shape[1]), np.nan)
-        return [part for run in self.runs for part in (run, gap)]
+
+def joined(runs: Sequence[Run]) -> list[Run]:
+    """Runs that follow on from one another, as one."""
+    groups: list[list[Run]] = []
+    for run in runs:
+        if groups and groups[-1][-1].end == run.start and run.past.sums.any():
+            groups[-1].append(run)
+        else:
+            groups.append([run])
+    return [replace(group[0], rows=np.vstack([run.rows for run in group])) for group in groups]
+
+
+def to_rows(runs: Sequence[Run], width: int) -> Floats:
+    """With a row of NaN after each break. The past of each run is lost."""
+    gap = np.full((1, width), np.nan)
+    return np.vstack([gap[:0], *(part for run in joined(runs) for part in (widen(run.rows, width), gap))])
+
+
+def from_rows(rows: Floats, end: int) -> list[Run]:
+    """The reverse of `to_rows`, with numbers that stop short of `end`."""
+    edges = np.flatnonzero(np.diff(np.isfinite(rows).any(axis=1), prepend=False, append=False)).tolist()
+    runs = []
+    for first, last in zip(edges[::2], edges[1::2], strict=True):
+        past = Past.unknown(rows.shape[1])
+        for start in range(first, last, RUN):
+            runs.append(Run(end - len(rows) + start, past, rows[start : min(start + RUN, last)]))
+            past = past.after(runs[-1].rows)
+    return runs
+
+
+def numbers_of(runs: Sequence[Run]) -> Ints:
+    return np.concatenate([np.arange(run.start, run.end) for run in runs])
+
+
+def run_windows(scaling: Scaling, lags: Sequence[int], runs: Sequence[Run]) -> Floats:
+    resized = (run.widened(len(scaling.centre)) for run in runs)
+    return np.vstack([windows(scaling, lags, run.past, run.rows)[0] for run in resized])

@@ -8,12 +8,11 @@ import numpy as np
 
 from streamer.records import Flags, Floats, Ints
 
-REACH = 40.0  # spreads from its centre at which a sensor is wrong, however slowly it got there
-CLIP = 1e4  # keeps a garbage reading from overflowing
+CLIP = 1e4  # spreads; keeps a garbage reading from overflowing
 _QUANTILES = np.array([0.025, 0.5, 0.975])
 _CONSTANT_TOLERANCE = 1e-6  # relative; forgives a trip through 32-bit floats
-_MOVED_CONSTANT_SCORE = 10.0
 _JITTER = 1e-10  # relative; a constant that has been through floating-point sums
+_NEAR_NORTH = 30.0  # degrees
 
 
 @dataclass(frozen=True)
@@ -21,34 +20,36 @@ class Scaling:
     """Arrays have one entry for each of the asset's sensors. Only those in `columns` enter the PCA."""
 
     columns: Ints
-    centre: Floats  # NaN for a sensor that is not judged: a counter, or one with too few readings
+    centre: Floats  # NaN for a sensor that is not scored: a counter, or one with too few readings
     spread: Floats  # 0 for a constant
     lively: Flags  # changed at nearly every reading
     analogue: Flags  # took many values
     counter: Flags
+    wrap: Floats  # 3 by sensors: an angle's readings from the first to the second are moved by the third
 
     @classmethod
     def fit(cls, rows: Floats, clean: Flags | None = None, kind: str = "robust", *, ordered: bool = True) -> "Scaling":
         """Kinds of signal come from all rows; centre and spread from the `clean` ones.
 
-        Rows that are not `ordered` in time hold no counters.
+        Rows that are not `ordered` in time hold no counters and no angles.
         """
         width = rows.shape[1]
-        centre, spread = np.full(width, np.nan), np.zeros(width)
+        centre, spread, wrap = np.full(width, np.nan), np.zeros(width), np.zeros((3, width))
         lively, analogue, counter = np.zeros((3, width), dtype=bool)
-        enough = np.isfinite(rows).any(axis=1).sum() / 2
+        enough = np.clip(np.isfinite(rows).any(axis=1).sum() / 2, 2, 200)
         for sensor, column in enumerate(np.ascontiguousarray(rows.T)):
             finite = np.isfinite(column)
+            if finite.sum() < enough:
+                continue
             values = column[finite]
             changes = np.diff(values if ordered else np.sort(values))
-            if len(values) < enough or not len(changes):
-                continue
-            if clean is not None and (clean & finite).any():
-                values = column[clean & finite]
-            counter[sensor] = ordered and (is_counter(changes) or is_counter(np.diff(values)))
+            kept = clean[finite] if clean is not None and (clean & finite).any() else slice(None)
+            counter[sensor] = ordered and (is_counter(changes) or is_counter(np.diff(values[kept])))
             if counter[sensor]:
                 continue
-            values.sort()
+            if ordered:
+                wrap[:, sensor] = _wrap(values, changes)
+            values = np.sort(_unwrapped(values[kept], wrap[:, sensor]))
             analogue[sensor] = np.count_nonzero(np.diff(values)) >= 9
             low, centre[sensor], high = np.interp(_QUANTILES * (len(values) - 1), np.arange(len(values)), values)
             if np.abs(changes).max() > _JITTER * abs(centre[sensor]):
@@ -57,43 +58,39 @@ class Scaling:
                 if kind != "robust":
                     centre[sensor], spread[sensor] = values.mean(), max(values.std(), step / 2)
                 lively[sensor] = np.count_nonzero(changes) > 0.9 * len(changes)
-        return cls(np.flatnonzero(spread), centre, spread, lively, analogue, counter)
+        return cls(np.flatnonzero(spread), centre, spread, lively, analogue, counter, wrap)
 
-    def widened(self, width: int) -> "Scaling":
-        """With room for more sensors, which are not judged."""
-        more = (0, width - len(self.centre))
-        flags = (np.pad(flag, more) for flag in (self.lively, self.analogue, self.counter))
-        centre = np.pad(self.centre, more, constant_values=np.nan)
-        return Scaling(self.columns, centre, np.pad(self.spread, more), *flags)
+    def unwrapped(self, rows: Floats) -> Floats:
+        return _unwrapped(rows, self.wrap) if self.wraps else rows
 
     def apply(self, rows: Floats) -> Floats:
         """The modelled sensors, in spreads from their centres."""
-        every = len(self.columns) == rows.shape[1]
-        scaled: Floats = (rows if every else rows.take(self.columns, axis=1)) - self.centre[self.columns]
+        rows = self.unwrapped(rows)
+        every = len(self.columns) == rows.shape[-1]
+        scaled: Floats = (rows if every else rows.take(self.columns, axis=-1)) - self.centre[self.columns]
         scaled *= 1 / self.spread[self.columns]
         return scaled.clip(-CLIP, CLIP, out=scaled)
 
     def restore(self, scaled: Floats) -> Floats:
         """Raw rows again, with each sensor that is not modelled at its centre."""
-        rows = np.tile(self.centre, (len(scaled), 1))
-        rows[:, self.columns] += scaled * self.spread[self.columns]
-        return rows
+        rows = self.centre + self.by_sensor(scaled) * self.spread
+        if not self.wraps:
+            return rows
+        back = -self.wrap[2] * (self.angles | (self.wrap[2] > 0))  # a small reading may be no angle at all
+        return _unwrapped(rows, np.array([*(self.wrap[:2] + self.wrap[2]), back]))
 
-    def conversion(self, other: "Scaling") -> Floats:
-        """The matrix that takes differences of scaled rows into another scaling's columns and spreads."""
-        matrix: Floats = (self.columns[:, None] == other.columns) * self.spread[self.columns, None]
-        return matrix / other.spread[other.columns]
+    def by_sensor(self, values: Floats, rest: float = 0.0) -> Floats:
+        """Values for the modelled sensors, on the last axis, among `rest` for the others."""
+        if len(self.columns) == len(self.centre):
+            return values
+        found = np.full((*values.shape[:-1], len(self.centre)), rest, dtype=np.float64)
+        found[..., self.columns] = values
+        return found
 
-    def overreach(self, rows: Floats) -> Floats:
-        """Each reading's distance from its centre, where 1 is too far. For a constant, any move is."""
-        reach, most = self.reach
-        distance: Floats = np.abs(rows - self.centre)
-        distance /= reach
-        return np.minimum(distance, most, out=distance)
-
-    def moved(self, rows: Floats) -> Floats:
-        """The overreach of the constants alone."""
-        return np.nan_to_num(self.overreach(rows)) * self.constants
+    def moved(self, rows: Floats) -> Flags:
+        """Where a constant has left its value."""
+        moved: Flags = (np.abs(rows - self.centre) > _CONSTANT_TOLERANCE * np.abs(self.centre)) & self.constants
+        return moved
 
     @cached_property
     def constants(self) -> Flags:
@@ -101,11 +98,36 @@ class Scaling:
         return constants
 
     @cached_property
-    def reach(self) -> tuple[Floats, Floats]:
-        """How far each sensor may go from its centre, and the most that it can score for going further."""
-        moving = self.spread > 0
-        reach = np.where(moving, REACH * self.spread, _CONSTANT_TOLERANCE * np.abs(self.centre) + 1e-100)
-        return reach, np.where(moving, CLIP / REACH, _MOVED_CONSTANT_SCORE)
+    def angles(self) -> Flags:
+        """The sensors that have been seen to wrap around."""
+        angles: Flags = (self.wrap[2] != 0) & (self.wrap[1] - self.wrap[0] != _NEAR_NORTH)
+        return angles
+
+    @cached_property
+    def wraps(self) -> bool:
+        return bool(self.wrap[2].any())
+
+
+def _wrap(values: Floats, changes: Floats) -> tuple[float, float, float]:
+    """How to read a signal that may be an angle, so that its seam lies far from where it usually is."""
+    low, high = float(values.min()), float(values.max())
+    start = 0 if low >= 0 else -180
+    if low < start or high > start + 360:
+        return 0, 0, 0
+    size = np.abs(changes)
+    across = np.count_nonzero(size > 360 - _NEAR_NORTH)
+    if across > np.count_nonzero(np.abs(size - 180) < _NEAR_NORTH / 2) and len(np.unique(values)) > 20:
+        mean = (np.angle(np.exp(1j * np.radians(values)).mean(), deg=True) - start) % 360 + start
+        return (start, mean - 180, 360) if mean > start + 180 else (mean + 180, start + 360, -360)
+    # It has not crossed north yet, but only an angle would go from one end of the circle to the other.
+    if low > 180 and high > 360 - _NEAR_NORTH:
+        return 0, _NEAR_NORTH, 360
+    return (360 - _NEAR_NORTH, 360, -360) if 0 < low < _NEAR_NORTH and 5 < high < 180 else (0, 0, 0)
+
+
+def _unwrapped(rows: Floats, wrap: Floats) -> Floats:
+    unwrapped: Floats = rows + wrap[2] * ((wrap[0] <= rows) & (rows <= wrap[1]))
+    return unwrapped
 
 
 def is_counter(changes: Floats) -> bool:
@@ -115,11 +137,6 @@ def is_counter(changes: Floats) -> bool:
         return False
     back, forth = sorted((changes[changes > 0], -changes[changes < 0]), key=len)
     return bool((back > 5 * np.median(forth)).all())
-
-
-def turns(changes: Floats) -> bool:
-    """Whether a signal with these changes has shown that it is no counter."""
-    return min(int((changes > 0).sum()), int((changes < 0).sum())) >= 3 and not is_counter(changes)
 
 
 def finest_step(scaled: Floats) -> Floats:

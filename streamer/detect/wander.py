@@ -1,38 +1,43 @@
-"""How far the sensors may slowly move, judged by how much of their movement was slow."""
+"""How far the sensors may slowly move, going by how much of their movement was slow."""
 
 from itertools import pairwise
 
 import numpy as np
 
-from streamer.detect.pca import noise_floor
+from streamer.detect.tuning import WANDER_ALONE, WANDER_TOGETHER
 from streamer.records import Floats
 
+FOLDS = 5
 _BLOCKS = 16
-_ALONE = 25.0  # times the variance seen, for a sensor whose unexplained movement is all slow
-_TOGETHER = 10.0  # likewise for movement that sensors share
 
 
 def folds(count: int) -> list[slice]:
     """Contiguous parts to hold out in turn. Shuffled ones would leak, as neighbouring rows are alike."""
-    return [slice(*edges) for edges in pairwise(np.linspace(0, count, 6).astype(int).tolist())]
+    return [slice(*edges) for edges in pairwise(np.linspace(0, count, FOLDS + 1).astype(int).tolist())]
 
 
-def wander(scaled: Floats, step: Floats) -> Floats:
-    """A covariance of slow offsets. A warm-up shows only part of the range of a signal that is still on its way."""
-    floor = noise_floor(step)
-    unexplained = np.empty_like(scaled)
-    for fold in folds(len(scaled)):
-        others = np.delete(scaled, fold, axis=0)
-        precision = np.linalg.inv(np.atleast_2d(np.cov(others.T)) + np.diag(floor))
-        unexplained[fold] = (scaled[fold] - others.mean(axis=0)) @ (precision / np.diag(precision))
-    variance = (unexplained**2).mean(axis=0) + floor
-    by_chance = 3 * _BLOCKS / len(scaled)
-    slow_share = np.maximum((_block_means(unexplained) ** 2).mean(axis=0) / variance - by_chance, 0)
+def wander(centred: Floats, unexplained: Floats) -> Floats:
+    """A covariance of slow offsets. A warm-up shows only part of the range of a signal that is still on its way.
 
-    shared = _block_means(scaled - scaled.mean(axis=0))
-    shared *= np.sqrt(shared.var(axis=0) / (scaled.var(axis=0) + floor))
-    offsets: Floats = np.diag(_ALONE * variance * slow_share**2) + _TOGETHER * shared.T @ shared / _BLOCKS
+    Both are rows by sensors: what is left of each sensor given its state, and given the other sensors too.
+    """
+    shared = _block_means(centred)
+    shared *= np.sqrt(shared.var(axis=0) / (centred.var(axis=0) + 1e-12))
+    alone = WANDER_ALONE * (_trimmed(unexplained) ** 2).mean(axis=0) * slow_share(unexplained) ** 2
+    offsets: Floats = np.diag(alone) + WANDER_TOGETHER * shared.T @ shared / _BLOCKS
     return offsets
+
+
+def slow_share(values: Floats) -> Floats:
+    """How much of each column's mean square lasts for a sixteenth of the rows, beyond what would by chance."""
+    values = _trimmed(values)
+    slow = (_block_means(values) ** 2).mean(axis=0) / ((values**2).mean(axis=0) + 1e-12)
+    share: Floats = np.maximum(slow - 3 * _BLOCKS / len(values), 0)
+    return share
+
+
+def _trimmed(values: Floats) -> Floats:
+    return values.clip(*np.quantile(values[:: -(-len(values) // 4096)], [0.01, 0.99], axis=0))
 
 
 def _block_means(values: Floats) -> Floats:

@@ -40,19 +40,18 @@ class RunningTime:
         return intervals
 
 
-def why_unfit(rows: Floats, drives: list[int]) -> str | None:
+def why_unfit(rows: Floats) -> str | None:
     """What makes these rows no picture of a running machine."""
     scaling = Scaling.fit(rows)
     if not len(scaling.columns):
         return "no sensor has moved, counters aside, so the machine looks stopped"
-    at_zero = np.count_nonzero(rows == 0, axis=0) > np.isfinite(rows).sum(axis=0) / 3
-    turning = ~at_zero & (np.abs(scaling.centre) > 3 * scaling.spread)
-    if at_zero[drives].sum() >= 2 and not turning[drives].any():
-        return "its speed, flow and power sensors read zero, so the machine looks stopped"
+    at_zero = np.count_nonzero(rows == 0, axis=0) > 0.95 * np.isfinite(rows).sum(axis=0)
     if at_zero[np.isfinite(scaling.centre)].mean() < 0.4:
         return None
     # Unused tags read zero too, so look for life in the rest: a signal with a memory, or two that move together.
-    scaled = np.nan_to_num(scaling.apply(rows))
+    # A machine that cools has both, but only in one smooth curve.
+    scaled, time = np.nan_to_num(scaling.apply(rows)), np.linspace(-1, 1, len(rows))
+    scaled -= np.polynomial.polynomial.polyval(time, np.polynomial.polynomial.polyfit(time, scaled, 3)).T
     windows = np.hstack((scaled[1:], scaled[:-1]))
     with np.errstate(invalid="ignore", divide="ignore"):
         related = np.abs(np.corrcoef(windows.T) - np.eye(windows.shape[1])) > 0.5

@@ -7,9 +7,9 @@ from typing import IO
 import numpy as np
 
 from streamer.align import Aligner, Rows
-from streamer.detect.sample import Sample
 from streamer.feeds.tables import Block, Labels, Recording
 from streamer.records import Floats, Ints, Readings, is_text
+from streamer.report.sample import Sample
 from streamer.settings import Settings
 
 _VALUES = 1 << 21  # kept of all assets together, unless that leaves one too few rows

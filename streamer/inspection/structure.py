@@ -5,11 +5,11 @@ from typing import Literal
 
 import numpy as np
 
-from streamer.detect.fitting import clean_rows
 from streamer.detect.methods import fit
-from streamer.detect.pca import RIDGE
+from streamer.detect.robust import clean_rows
 from streamer.detect.scaling import Scaling
 from streamer.detect.spectrum import Spectrum
+from streamer.detect.tuning import RIDGE
 from streamer.inspection.curves import curved_pairs
 from streamer.records import Flags, Floats
 
@@ -37,7 +37,7 @@ class Structure:
         moving = Scaling.fit(rows).columns
         if not len(moving):
             return None
-        clean = clean_rows(rows, drop_burst=len(rows) > len(moving))  # with fewer, no stretch explains another
+        clean = clean_rows(rows, bursts=len(rows) > len(moving))  # with fewer, no stretch explains another
         if clean.sum() < 2:
             return None
         scaling = Scaling.fit(rows, clean, kind)

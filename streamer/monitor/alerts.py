@@ -112,6 +112,12 @@ class Alerts:
     def acknowledged(self, key: str) -> bool:
         return self.states[key] is _S.ACKNOWLEDGED
 
+    @property
+    def acknowledged_kinds(self) -> tuple[Kind, ...]:
+        """Those of which every standing alert is."""
+        unseen = {alert.kind for key, alert in self.standing.items() if not self.acknowledged(key)}
+        return tuple(dict.fromkeys(alert.kind for alert in self.standing.values() if alert.kind not in unseen))
+
     def restore(self, key: str, alert: Alert, *, acknowledged: bool) -> None:
         self.standing[key] = bounded(alert)
         self.states[key] = _S.ACKNOWLEDGED if acknowledged else _S.UNACKNOWLEDGED

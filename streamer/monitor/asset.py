@@ -19,7 +19,7 @@ from msgspec import Struct, structs
 from streamer.align import FAR, LEAP, Aligner, Motion, Rows, joined
 from streamer.errors import UserError
 from streamer.monitor.alerts import Alerts, Finding
-from streamer.monitor.model import AssetModel, SavedModel
+from streamer.monitor.model import AssetModel, SavedModel, Sister
 from streamer.monitor.running import RunningGate, gated
 from streamer.monitor.saved import (
     SavedAlert,
@@ -63,7 +63,6 @@ Submit: TypeAlias = Callable[[Callable[[], Any], int], Future[Any]]  # a job, an
 _Read = TypeVar("_Read")
 
 LONGEST_SHELF = 31 * DAY
-_FEW = 12  # rows, past which a block is quicker than a glance at each
 _ARMED = 10  # rows, before which nothing is known of a feed's gaps
 _STALLED = 4  # rows with one timestamp
 _RUN_COST = 64  # what a run of rows weighs beside its values
@@ -102,8 +101,10 @@ class Origin:
 class Asset:
     """Only its own methods change it. Those that take `out` add their results to it as they go."""
 
-    def __init__(self, name: str, settings: Settings, submit: Submit | None, *, glance: bool) -> None:
-        self.name, self._settings, self._submit, self._few = name, settings, submit, _FEW if glance else 0
+    def __init__(
+        self, name: str, settings: Settings, submit: Submit | None, sister: Callable[[str], Sister | None]
+    ) -> None:
+        self.name, self._settings, self._submit, self._sister = name, settings, submit, sister
         self._work, self._feed, self._shelving = AssetState.WAITING, AssetState.HEARD, AssetState.UNSHELVED
         self.aligner, self._gate = Aligner(settings), RunningGate()
         self.model: AssetModel | None = None  # made at the first readings, which show whether there are times
@@ -132,6 +133,8 @@ class Asset:
         self._alerts.timed, heard = not isinstance(block, Readings) or block.timed, self.aligner.heard
         if self.model is None and self._origin is None:
             self._warm_up()
+        if block.words and self.model:
+            self.model.learn_words(block.words)
         runs = self.aligner.push(block)
         if self._feed is not AssetState.HEARD and (self.silence is None or self.aligner.heard != heard):
             out += self._hear(self.aligner.heard, "readings have resumed")
@@ -232,7 +235,7 @@ class Asset:
         if origin:
             self._take_up(out, outcome)
         elif self.model:
-            self._report(out, self.model.install(outcome, self._alerts.standing))
+            self._report(out, self.model.install(outcome, timed=self._alerts.timed))
 
     def _gathered(self, first: Rows) -> Rows:
         """Join the runs that have piled up at the head of the queue, as one block is far quicker than many."""
@@ -255,9 +258,9 @@ class Asset:
         """Give the model the run at the head of the queue, or as much of it as comes before a fit."""
         assert self.model is not None
         length, alerts = len(rows.times), self._alerts
-        score, alarm, findings = self.model.take(
-            rows, self.aligner.sensors, timed=alerts.timed, glance=length <= self._few
-        )
+        if self.model.wants_sister and (sister := self._sister(self._settings.like or "")):
+            self.model.follow(sister, self.aligner.sensors[: rows.values.shape[1]], timed=alerts.timed)
+        score, alarm, findings = self.model.take(rows, self.aligner.sensors, timed=alerts.timed)
         if (count := len(score)) < length:
             self._queue[0], rows = rows[count:], rows[:count]
         else:
@@ -400,16 +403,17 @@ class Asset:
         return bool(self._queue) and self._queue[-1] is command
 
     def apply_command(self, out: list[Result], command: Command) -> None:
+        notices: list[Result] = []
         try:
-            keys, message = self._obey(command)
+            keys, message = self._obey(command, notices)
         except UserError as error:
             out.append(Answer(self.name, command, shortened(str(error))))
             return
         events = self._alerts.clear(keys, command.now if self._time is None else self._time, message)
         gone = command.action == "forget" and self._feed is AssetState.FORGOTTEN and len(self._queue) == 1
-        out += [Answer(self.name, command, gone=gone), *events]
+        out += [Answer(self.name, command, gone=gone), *events, *notices]
 
-    def _obey(self, command: Command) -> tuple[list[str], str]:
+    def _obey(self, command: Command, notices: list[Result]) -> tuple[list[str], str]:
         """The alerts that it ends, and why. Raises UserError, having changed nothing, where it cannot apply."""
         model, standing = self.model, self._alerts.standing
         match command.action:
@@ -440,7 +444,9 @@ class Asset:
             raise UserError(f"{self.name} has had no rows yet.")
         if command.action == "accept":
             return model.accept(), "accepted as normal"
-        return model.relearn(self.name, command.sensor, timed=self._alerts.timed), "learning normal again"
+        keys, notice = model.relearn(self.name, command.sensor, timed=self._alerts.timed)
+        notices += [self._notice(notice)] if notice else []
+        return keys, "learning normal again"
 
     # Status
 
@@ -469,7 +475,7 @@ class Asset:
             alerts=tuple(alerts.standing.values()),
             period=aligner.period / SECOND or None,
             provisional=model is not None and model.provisional,
-            acknowledged=tuple(alert.kind for key, alert in alerts.standing.items() if alerts.acknowledged(key)),
+            acknowledged=alerts.acknowledged_kinds,
             shelved_until=rfc3339(self._shelf.until) if self._shelf and self.shelved else None,
             last_row=None if newest is None else newest / SECOND,
             lag=None if newest is None else aligner.lag / SECOND,
@@ -480,6 +486,8 @@ class Asset:
             distance=model.distance if model else None,
             withdrawn=self._feed is AssetState.WITHDRAWN,
             note=shortened(model.note) if model and model.note else None,
+            smallest_shifts=model.smallest_shifts if model else {},
+            set_aside=model.set_aside if model else None,
         )
 
     def failed_status(self) -> Status:
@@ -589,7 +597,7 @@ class Asset:
         same_period = read("alignment", SavedAlignment, self._restore_alignment)
         sample: SavedSample | None = read("sample", SavedSample, lambda record: record)
         settings, timed = self._settings, self._alerts.timed
-        restored = read("model", SavedModel, partial(AssetModel.restore, settings, sample=sample, timed=timed))
+        restored = read("model", SavedModel, partial(AssetModel.restore, settings, timed=timed))
         model, remark = restored or (None, None)
 
         if (restored or sample) and (same_period is False or (restored and not model)):
@@ -689,10 +697,12 @@ def _learn_history(asset: str, settings: Settings, history: Iterable[Input]) -> 
 
     def learn(runs: Iterable[Rows]) -> None:
         for rows in gated(gate, settings, runs, aligner.sensors, timed=timed):
-            model.take(rows, aligner.sensors, timed=timed)
+            while len(rows.times):
+                rows = rows[len(model.take(rows, aligner.sensors, timed=timed)[0]) :]
 
     for block in history:
         timed = not isinstance(block, Readings) or block.timed
+        model.learn_words(block.words or {})
         learn(aligner.push(block))
     learn(aligner.flush(final=True))
     model.end_history(asset, aligner.interval if timed else 0)

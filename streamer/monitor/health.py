@@ -48,9 +48,27 @@ class Health:
     last: Floats = field(default_factory=lambda: np.zeros(0))
     still: Runs = field(default_factory=Runs)
     absent: Runs = field(default_factory=Runs)
+    faulty: list[int] = field(default_factory=list)  # as of the last row. A missing sensor i is given as ~i
 
-    def scan(self, rows: Rows, analogue: Flags, judged: Flags) -> tuple[Flags | None, Flags | None]:
-        """Where sensors are stuck, and where missing. Only fresh readings of an analogue signal can be stuck."""
+    def copy(self) -> "Health":
+        still, absent = (Runs(runs.length.copy(), runs.longest.copy()) for runs in (self.still, self.absent))
+        return Health(self.last, still, absent, self.faulty)
+
+    def adopt(self, sensors: dict[int, float | None], width: int) -> None:
+        """Take up an alert on sensors that are stuck at these values, or missing."""
+        self.last = np.full(width, np.nan)
+        for runs in (self.still, self.absent):
+            runs.length, runs.longest = np.zeros((2, width), dtype=np.int64)
+        for column, value in sorted(sensors.items()):
+            (self.absent if value is None else self.still).length[column] = FEWEST
+            self.last[column] = np.nan if value is None else value
+            self.faulty = [*self.faulty, ~column if value is None else column]
+
+    def scan(self, rows: Rows, analogue: Flags, judged: Flags) -> tuple[Flags | None, list[tuple[int, list[int]]]]:
+        """Where sensors are stuck, and each row at which `faulty` changes.
+
+        Only fresh readings of an analogue signal can be stuck.
+        """
         values = rows.values
         if len(self.last) < values.shape[1]:
             self.last = np.pad(self.last, (0, values.shape[1] - len(self.last)), constant_values=np.nan)
@@ -63,21 +81,20 @@ class Health:
         if rows.absent:
             gone = np.zeros_like(missing) if gone is None else gone
             gone[:, list(rows.absent)] = True
-        return stuck, gone
-
-    def clear_rows(self, analogue: Flags) -> int:
-        """How many more can come before a sensor could be found stuck."""
-        still = self.still
-        can = analogue & (still.longest <= _RESTLESS)
-        return int((np.maximum(FEWEST, _FAR_LONGER * still.longest) - still.length).min(where=can, initial=FEWEST)) - 1
+        changes = []
+        for row, faulty in _faults(stuck, gone):
+            if faulty != self.faulty:
+                changes.append((row, faulty))
+                self.faulty = faulty
+        return stuck, changes
 
     def accept(self) -> None:
         """Take what is stuck now as a signal that may rest."""
         self.still.longest = np.maximum(self.still.longest, self.still.length)
 
 
-def fault_changes(stuck: Flags | None, missing: Flags | None) -> list[tuple[int, list[int]]]:
-    """The faulty sensors at a block's first row and wherever they change. A missing sensor i is given as ~i."""
+def _faults(stuck: Flags | None, missing: Flags | None) -> list[tuple[int, list[int]]]:
+    """The faulty sensors at a block's first row and wherever they change."""
     codes = [code * flags.astype(np.int8) for code, flags in ((1, stuck), (-1, missing)) if flags is not None]
     if not codes:
         return [(0, [])]

@@ -29,11 +29,6 @@ class HistoryCheck:
     def seen(self) -> int:
         return sum(len(rows.times) for rows in self.rows)
 
-    @property
-    def room(self) -> int:
-        """Rows to take next. The row that is checked comes alone, as the outcome decides how it is judged."""
-        return max(next(check for check in _CHECKS if check > self.seen) - self.seen - 1, 1)
-
     def add(self, rows: Rows) -> bool:
         """Whether a check is due."""
         self.rows.append(rows)

@@ -7,7 +7,7 @@ from typing import Any
 from streamer.errors import UserError
 from streamer.monitor import silence
 from streamer.monitor.asset import Asset, Submit, no_scores
-from streamer.monitor.model import AssetModel
+from streamer.monitor.model import AssetModel, Sister
 from streamer.monitor.saved import Sections
 from streamer.records import Answer, Command, Input, Outage, Result, Status
 from streamer.settings import Settings
@@ -22,19 +22,12 @@ class Monitor:
     a call has changed has at least one result, if only an empty `Scores`.
     """
 
-    def __init__(
-        self,
-        submit: Submit | None = None,
-        on_error: Callable[[str], None] | None = None,
-        *,
-        glance: bool = True,
-    ) -> None:
+    def __init__(self, submit: Submit | None = None, on_error: Callable[[str], None] | None = None) -> None:
         """`submit` runs a fit of so many sensors elsewhere. Without it, fits run inline.
 
-        With `on_error`, an unexpected exception costs one asset its work at hand, and nothing more. Without `glance`,
-        every row goes through the detector as it comes.
+        With `on_error`, an unexpected exception costs one asset its work at hand, and nothing more.
         """
-        self._submit, self._on_error, self._glance = submit, on_error, glance
+        self._submit, self._on_error = submit, on_error
         self._assets: dict[str, Asset] = {}
         self._waiting: dict[str, int] = {}  # the assets that wait for a fit, with the weight of their rows
         self._held = 0
@@ -64,7 +57,7 @@ class Monitor:
 
         Raises UserError where that is unfit to learn from. In the `background`, such a history gives a notice instead.
         """
-        added = Asset(asset, settings, self._submit, glance=self._glance)
+        added = Asset(asset, settings, self._submit, self._sister)
         results: list[Result] = []
         self._run(added, Asset.begin, results, saved or Sections(), history, background)
         self._assets[asset] = added
@@ -166,6 +159,10 @@ class Monitor:
     def model(self, asset: str) -> AssetModel | None:
         """The one that scored the asset's newest row. It is for asking questions of."""
         return self._assets[asset].model
+
+    def _sister(self, name: str) -> Sister | None:
+        model = self._assets[name].model if name in self._assets else None
+        return model.as_sister() if model else None
 
     def _end_silence(self, asset: Asset, step: Callable[..., Any], out: list[Result], now: int, argument: Any) -> None:
         """Run a step that may end the asset's silence alert."""

@@ -26,4 +26,5 @@ def rows_of(stretches: Sequence[Stretch], width: int) -> Floats:
 
 
 def _joined(runs: list[Floats], width: int) -> Floats:
-    return np.vstack([np.pad(run, ((0, 1), (0, width - run.shape[1])), constant_values=np.nan) for run in runs])
+    padded = (np.pad(run, ((0, 1), (0, width - run.shape[1])), constant_values=np.nan) for run in runs)
+    return np.vstack([np.zeros((0, width)), *padded])

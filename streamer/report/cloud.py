@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from streamer.detect.sample import Sample
 from streamer.detect.scaling import Scaling
 from streamer.detect.spectrum import Spectrum
-from streamer.detect.unseen import ON_DELAY
+from streamer.detect.tuning import ON_DELAY
 from streamer.records import Flags, Floats, Ints
+from streamer.report.sample import Sample
 
 _SAMPLED, _HIGHEST = 4096, 200
 _FEWEST_NORMAL = 30

@@ -19,7 +19,6 @@ from streamer.daemon.entries import Entry, Ordered, Received, Sent, Tick
 from streamer.daemon.state.saved import UNREADABLE, Contents, Deliveries, Place, Section, section
 from streamer.monitor.saved import HealthyRows, SavedSample, SavedUndoRows, Stretch, encode
 from streamer.records import Command, Floats
-from streamer.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +57,7 @@ def sections(record: bytes, only: str | None = None) -> list[Section]:
     if only not in (None, name):
         return []
     place = section(name, "place", Place("watched" if old["watched"] else "removed", None, {}))
-    parts = {"alerts": _alerts, "alignment": _alignment, "model": _model, "sample": _sample}
+    parts = {"alerts": _alerts, "alignment": _alignment, "sample": _sample}
     return [place, *(Section(name, part, _body(convert, old["lane"])) for part, convert in parts.items())]
 
 
@@ -130,28 +129,6 @@ def _alignment(lane: Plain) -> Plain:
     }
 
 
-def _model(lane: Plain) -> Plain | None:
-    """Version 1 of this section is the first release's detector, as it was."""
-    asset = lane["asset"]
-    if asset["detector"] is None:
-        return None
-    settings, sensors, trial = asset["settings"], asset["aligner"]["sensors"], asset["trial"]
-    chosen = Settings(sensors=tuple(settings["sensors"]), ignore=tuple(settings["ignore"]))
-    knowledge = "detector health unheard"
-    return {
-        "version": 1,
-        "sensors": sensors,
-        "warmup": settings["warmup"],
-        "unjudged": [name for name in sensors if not chosen.judges(name)],
-        "knowledge": _pick(asset, knowledge),
-        "undo": [{"action": step["action"], "knowledge": _pick(step, knowledge)} for step in asset["before"]],
-        "check": trial and trial | {"rows": _runs(trial["rows"])},
-        **_pick(asset["reporter"], "faulty distance"),
-        **_pick(asset, "note times score fits fitted_at"),
-        "glanced": _runs(lane["glanced"]),
-    }
-
-
 def _sample(lane: Plain) -> SavedSample | None:
     asset = lane["asset"]
     if asset["detector"] is None:
@@ -177,6 +154,8 @@ def _healthy(knowledge: Plain, sensors: tuple[str, ...], seed: int) -> HealthyRo
             stretches.append(Stretch.of(rows, "baseline", 0))
         else:
             stretches.append(Stretch.of(rows, "learning", len(learner["modes"]) if stage == "accepting" else 0))
+    for stretch in stretches:  # a sensor that only the history had is not to be missed
+        stretch.offsets[:, [column for column in knowledge["unheard"] if column < len(stretch.centre)]] = np.nan
     afresh = [] if learner["afresh"] is None else np.flatnonzero(_array(learner["afresh"])).tolist()
     return HealthyRows(
         stage="steady" if stage == "accepting" else stage,

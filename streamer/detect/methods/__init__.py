@@ -1,6 +1,6 @@
 """The ways to judge a single row. Each fits scaled, complete rows, and nothing more.
 
-Scaling, limits, refits and saved state are in `row_model`, once for all of them.
+Scaling, tests, limits, refits and saved state are shared, through `predictor`.
 """
 
 from importlib import import_module

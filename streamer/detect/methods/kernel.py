@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial.distance import pdist
 
 from streamer.detect.methods.neighbours import Neighbours
-from streamer.detect.pca import RIDGE
 from streamer.detect.spectrum import Spectrum
+from streamer.detect.tuning import RIDGE
 from streamer.records import Floats
 from streamer.settings import Components
 

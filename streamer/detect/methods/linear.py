@@ -8,8 +8,9 @@ import numpy as np
 from sklearn.decomposition import SparsePCA
 from sklearn.exceptions import ConvergenceWarning
 
-from streamer.detect.pca import RIDGE, filled
+from streamer.detect.gaussian import filled
 from streamer.detect.spectrum import Spectrum
+from streamer.detect.tuning import RIDGE
 from streamer.records import Floats
 from streamer.settings import Components
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from streamer.detect.pca import patterns
+from streamer.detect.gaussian import patterns
 from streamer.detect.scaling import CLIP
 from streamer.records import Flags, Floats
 

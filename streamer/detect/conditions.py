@@ -1,0 +1,169 @@
+"""What a machine is asked to do, and whether it has been asked that before. Names play no part."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from streamer.detect.scaling import Scaling
+from streamer.detect.tuning import EXTRAPOLATION, MOST_LEVELS, NEAR
+from streamer.records import Flags, Floats, Ints
+
+_DWELT = 8  # rows near a value, which make it familiar
+_FOLLOWS = 0.8  # correlation
+_ZERO = 0.03  # of a sensor's running level
+_UNKNOWN = 1e100  # a slope
+_LONGEST_ROUND = 512  # rows
+
+
+@dataclass(frozen=True)
+class Condition:
+    """Values are in the sensor's own units."""
+
+    sensor: int
+    levels: Floats  # the familiar values, in order
+    tolerance: float  # 0 for a label, such as a product or a phase, which has nothing between its values
+    slopes: Floats  # how far each sensor moves with it: for each of its units or, for a label, from one to another
+    trusted: bool  # or else a new value is believed only if the other sensors bear it out
+
+    def beyond(self, values: Floats) -> Floats:
+        """How far each value lies past the familiar ones, with its sign. For a label, 1 if it is new."""
+        offset = values - self.levels[self._between.searchsorted(values)]
+        new = np.abs(offset) > self.tolerance + 1e-6 * np.abs(values)
+        return np.where(new, offset if self.tolerance else 1, 0)
+
+    @cached_property
+    def _between(self) -> Floats:
+        return (self.levels[1:] + self.levels[:-1]) / 2
+
+
+@dataclass(frozen=True)
+class Conditions:
+    tags: tuple[Condition, ...]
+    zero: Floats  # under this a sensor is off; NaN for one that has no such thing as off
+    longest_stop: int  # rows
+    load_round: int  # rows in which it goes through a few loads
+    phase_round: int  # rows in which it goes through all its phases
+
+    @classmethod
+    def fit(
+        cls, scaling: Scaling, rows: Floats, numbers: Ints, given: Sequence[int], text: Sequence[int]
+    ) -> "Conditions":
+        """`rows` are complete, and `numbers` say where each stood in the stream. If none is `given`, infer them."""
+        changes = np.abs(np.diff(rows, axis=0))[np.diff(numbers) == 1]
+        changes = changes if len(changes) else np.zeros((1, rows.shape[1]))
+        noise, running = np.median(changes, axis=0), np.quantile(rows, 0.75, axis=0)
+        crawling = ((rows > _ZERO * running) & (rows < 0.2 * running)).mean(axis=0)
+        can_stop = (running > 10 * noise) & (crawling < 0.05) & (rows.min(axis=0) > -_ZERO * running)
+        can_stop[list(text)] = False
+        found = cls((), np.where(can_stop, _ZERO * running, np.nan), 0, 0, 0)
+        stopped = found.stopped(rows)
+        edges = np.flatnonzero(np.diff(stopped, prepend=False, append=False))
+        longest_stop = int((numbers[edges[1::2] - 1] - numbers[edges[::2]] + 1).max(initial=0))
+
+        scored = np.flatnonzero(np.isfinite(scaling.centre)).tolist()
+        few = [sensor for sensor in scored if len(np.unique(rows[:, sensor])) <= MOST_LEVELS]
+        chosen = {*text, *(given or (sensor for sensor in few if _switches(changes, sensor)))}
+        tags = [
+            _label(rows, sensor) if sensor in few else _level(rows, sensor, noise[sensor], trusted=True)
+            for sensor in scored
+            if sensor in chosen
+        ]
+        if not given and (driver := _driver(scaling, rows[~stopped], [tag.sensor for tag in tags], few)) is not None:
+            tags.append(_level(rows, driver, noise[driver], trusted=False))
+
+        loads, phases = [0], [0]
+        for tag in tags:
+            if (moves := np.count_nonzero(np.diff(changes[:, tag.sensor] > tag.tolerance)) / 2) >= 4:
+                if tag.tolerance:
+                    loads.append(min(int(4 * len(rows) / moves), _LONGEST_ROUND))
+                elif (period := int(len(tag.levels) * len(rows) / moves)) < 2 * _LONGEST_ROUND:
+                    phases.append(min(period, _LONGEST_ROUND))
+        return replace(
+            found, tags=tuple(tags), longest_stop=longest_stop, load_round=max(loads), phase_round=max(phases)
+        )
+
+    def stopped(self, rows: Floats) -> Flags:
+        """Where several sensors that run well above zero are all at zero."""
+        stopped: Flags = (np.abs(rows) < self.zero).sum(axis=1) >= self._several
+        return stopped
+
+    def running_down(self, rows: Floats) -> bool:
+        """Whether most of those sensors fall fast in every one of these rows."""
+        return bool((np.diff(rows, axis=0) < -0.3 * self.zero).all(axis=0).sum() >= max(2, 2 * self._several - 2))
+
+    def overlong(self, stopped: Floats) -> Flags:
+        """Where a stop has lasted far longer than any before it."""
+        return stopped > (1.5 * self.longest_stop + 256 if self.longest_stop else 0)
+
+    def doubt(self, rows: Floats, expected: Floats) -> Floats | None:
+        """The spread that new conditions add to each expected value, or None where all are familiar."""
+        total = None
+        for tag in self.tags:
+            values = rows[:, tag.sensor]
+            if (beyond := tag.beyond(values)).any():
+                if not tag.trusted:
+                    beyond *= (expected[:, tag.sensor] - (values - beyond)) * beyond > beyond**2 / 4
+                doubt = EXTRAPOLATION * np.abs(beyond)[:, None] * tag.slopes
+                total = doubt if total is None else total + doubt
+        return total
+
+    @cached_property
+    def _several(self) -> float:
+        return max(2, np.count_nonzero(np.isfinite(self.zero)) / 4)
+
+
+def _switches(changes: Floats, sensor: int) -> bool:
+    """Whether other sensors jump when this one changes. A coarsely rounded measurement has few values too."""
+    moves = changes[:, sensor] > 0
+    if not 2 <= moves.sum() <= len(moves) / 3:
+        return False
+    jumps = np.count_nonzero(changes[moves].mean(axis=0) > 3 * changes[~moves].mean(axis=0)) - 1
+    return bool(jumps >= max(min(2, changes.shape[1] - 1), np.count_nonzero(changes.any(axis=0)) / 4))
+
+
+def _driver(scaling: Scaling, rows: Floats, labels: list[int], few: list[int]) -> int | None:
+    """The cleanest of the signals that step from level to level and take others with them, such as a speed."""
+    columns = np.setdiff1d(scaling.columns, [*few, *np.flatnonzero(scaling.angles)]).astype(np.int64)
+    if len(columns) < 3 or len(rows) < 32:
+        return None
+    values, groups = rows[:, columns], np.unique(rows[:, labels], axis=0, return_inverse=True)[1]
+    changes = np.abs(np.diff(values, axis=0))
+    for group in range(groups.max() + 1):  # what the labels explain needs no driver
+        values[groups == group] -= values[groups == group].mean(axis=0)
+    steps = (_top_share(values[4:] - values[:-4], 8) > 0.75) | (_top_share(changes, 4) > 0.95)
+    spread = values.std(axis=0) + 1e-6 * scaling.spread[columns]
+    clean = spread / (np.quantile(changes, 0.6, axis=0) + 1e-3 * scaling.spread[columns])
+    values /= spread
+    followers = (np.abs(values.T @ values) > _FOLLOWS * len(values)).sum(axis=1) - 1
+    fit = steps & (clean > 8) & (followers >= max(2, len(columns) / 4))
+    return int(columns[np.where(fit, clean, 0).argmax()]) if fit.any() else None
+
+
+def _top_share(moves: Floats, part: int) -> Floats:
+    """How much of the squared movement is in the largest one of each so many moves."""
+    squares = np.sort(moves**2, axis=0)
+    share: Floats = squares[-max(len(squares) // part, 1) :].sum(axis=0) / (squares.sum(axis=0) + 1e-300)
+    return share
+
+
+def _level(rows: Floats, sensor: int, noise: float, *, trusted: bool) -> Condition:
+    values = np.sort(rows[:, sensor])
+    tolerance = float(max(NEAR * (values[-1] - values[0]), 4 * noise))
+    near = np.searchsorted(values, values + tolerance) - np.searchsorted(values, values - tolerance)
+    dwelt = values[near >= min(_DWELT, near.max())]
+    levels = dwelt[np.unique((dwelt - dwelt[0]) // (tolerance / 4), return_index=True)[1]]
+    centred = np.nan_to_num(rows - rows.mean(axis=0))
+    slopes = np.abs(centred[:, sensor] @ centred) / (centred[:, sensor] @ centred[:, sensor])
+    slopes[sensor] = _UNKNOWN
+    return Condition(sensor, levels, tolerance, slopes, trusted)
+
+
+def _label(rows: Floats, sensor: int) -> Condition:
+    levels = np.unique(rows[:, sensor])
+    means = np.array([rows[rows[:, sensor] == level].mean(axis=0) for level in levels])
+    # With one value so far, nothing is known of what another would change.
+    slopes = np.nan_to_num(10 * np.ptp(means, axis=0)) if len(levels) > 1 else np.full(rows.shape[1], _UNKNOWN)
+    slopes[sensor] = _UNKNOWN
+    return Condition(sensor, levels, 0.0, slopes, trusted=True)

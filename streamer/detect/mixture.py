@@ -1,0 +1,143 @@
+"""Finds a machine's operating states, and which moving averages help to predict its sensors."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.decomposition import IncrementalPCA
+from sklearn.exceptions import ConvergenceWarning
+
+from streamer.detect.predictor import States
+from streamer.detect.tuning import MOST_STATES, ROWS_A_VALUE, STATE_GAIN, TIME_CONSTANTS
+from streamer.records import Floats, Ints
+
+_Option = TypeVar("_Option")
+
+_SEARCH_ROWS = 6000
+_MOST_WEIGHTS = 1 << 16  # states times the window's size squared, which bounds the cost of a row
+_LAGS = ((0,), (1,), (2,), (0, 1, 2), (1, 2, 3), (2, 3, 4))  # into TIME_CONSTANTS
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Each scaled sensor's resolution, and its usual change from row to row."""
+
+    step: Floats
+    jitter: Floats
+
+
+def estimate(windows: Floats, labels: Ints, noise: Noise, *, decompose: bool = False) -> States:
+    """Each state's covariance leans on the others' where it has few rows, and trusts no relation past the noise.
+
+    A fit that is only there to be tested need not `decompose` its windows into principal components.
+    """
+    size, width = windows.shape[1], len(noise.step)
+    parts = [windows[labels == label] for label in np.flatnonzero(np.bincount(labels))]
+    counts = np.array([len(part) for part in parts], dtype=np.float64)
+    means = np.array([part.mean(axis=0) for part in parts])
+    scatters = np.array([_scatter(part, decompose=decompose) for part in parts])
+    prior = size / 16
+    covariances = (scatters + prior * scatters.sum(axis=0) / counts.sum()) / (counts + prior)[:, None, None]
+    variances = np.einsum("kii->ki", covariances)
+    share = np.where(np.arange(size) < width, 1, 0.1)  # averages are smoother than rows
+    jitter = np.minimum(np.resize(noise.jitter**2, size), variances)
+    variances += share * (np.resize(noise.step**2 / 12, size) + 1e-5) + 1e-9 * variances
+    variances += jitter * np.minimum(0.01 * share + (size / counts[:, None]) ** 2 / 2, 1)
+    return States(means, covariances, counts, width)
+
+
+def _scatter(windows: Floats, *, decompose: bool) -> Floats:
+    count, size = windows.shape
+    if decompose and count > size:
+        with np.errstate(invalid="ignore", divide="ignore"):  # its variance ratios, unused here, can be 0/0
+            pca = IncrementalPCA(batch_size=max(2048, 2 * size)).fit(windows)
+        factor: Floats = pca.singular_values_[:, None] * pca.components_
+    else:
+        factor = windows - windows.mean(axis=0)
+    return factor.T @ factor
+
+
+def cluster(windows: Floats, count: int, noise: Noise, seeds: Ints | None = None) -> Ints:
+    """Each window's state: k-means, then a few rounds of hard expectation-maximisation.
+
+    Windows with different `seeds` start in different states, however few they are.
+    """
+    seeds = np.zeros(len(windows), dtype=np.int64) if seeds is None else seeds
+    groups = [np.flatnonzero(seeds == seed) for seed in np.unique(seeds)]
+    if count == len(groups) == 1:
+        return np.zeros(len(windows), dtype=np.int64)
+    index = np.sort(np.concatenate([group[:: -(-len(group) // _SEARCH_ROWS)] for group in groups]))
+    some, labels = windows[index], count * seeds[index]
+    if 1 < count <= len(some):
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            labels += KMeans(count, n_init=1, max_iter=20, random_state=0).fit_predict(some[:, : 2 * len(noise.step)])
+    most = max(min(MOST_STATES, _MOST_WEIGHTS // windows.shape[1] ** 2), len(groups), count)
+    for rows in (some, some, some, windows):
+        counts = np.bincount(labels)
+        least = max(windows.shape[1], 16, np.sort(counts)[-most] if len(counts) > most else 0)
+        kept = counts[labels] >= min(least, counts.max(), 48 if len(counts) <= most else least)
+        labels = estimate(some[kept], labels[kept], noise).costs(rows).argmin(axis=0)
+    return np.unique(labels, return_inverse=True)[1]
+
+
+def choose_count(rows: Floats, noise: Noise) -> int:
+    """How many states describe held-out rows best."""
+    width, some = rows.shape[1], rows[:: -(-len(rows) // _SEARCH_ROWS)]
+
+    def loss(count: int) -> float:
+        states, unseen = _tried(some, count, noise)
+        # Slices of a slow drift are no states, though they fit it well.
+        if count > 1 and _independent(states, unseen) * len(some) < ROWS_A_VALUE * len(states.counts) * width:
+            return np.inf
+        return float(states.costs(unseen).min(axis=0).mean() / (2 * width))
+
+    counts = [count for count in (2, 4, 8, 16) if _affordable(len(rows), count, width) and len(rows) >= 100]
+    return _simplest([1, *counts], loss)
+
+
+def choose_lags(windows_for: Callable[[Sequence[int]], Floats], rows: int, count: int, noise: Noise) -> tuple[int, ...]:
+    """Which averages predict the sensors of held-out rows best."""
+    width = len(noise.step)
+
+    def loss(lags: tuple[int, ...]) -> float:
+        windows = windows_for(lags)[:: -(-rows // _SEARCH_ROWS)]
+        if (complete := np.isfinite(windows).all(axis=1)).mean() < 0.5:
+            return np.inf
+        states, unseen = _tried(windows[complete], count, noise)
+        if lags and _independent(states, unseen) * len(windows) < count * windows.shape[1] / 2:
+            return np.inf
+        expected, spread, _ = states.predict(unseen)
+        return float((np.log(spread) + 2.5 * np.log1p(((unseen[:, :width] - expected) / spread) ** 2 / 4)).mean())
+
+    options = [lags for lags in _LAGS if width > 1 and _affordable(rows, count, width * (1 + len(lags)))]
+    return _simplest([(), *(lags for lags in options if rows >= max(8 * TIME_CONSTANTS[lags[-1]], 100))], loss)
+
+
+def _affordable(rows: int, count: int, size: int) -> bool:
+    return rows >= ROWS_A_VALUE * count * size and count * size**2 <= _MOST_WEIGHTS
+
+
+def _tried(windows: Floats, count: int, noise: Noise) -> tuple[States, Floats]:
+    """States fitted to two thirds of the windows, and the other third, which is four stretches of them."""
+    held_out = np.isin(np.arange(len(windows)) * 12 // len(windows), (1, 5, 8, 11))
+    seen = windows[~held_out]
+    return estimate(seen, cluster(seen, count, noise), noise), windows[held_out]
+
+
+def _independent(states: States, windows: Floats) -> float:
+    """What a row is worth, given how much each residual repeats the last."""
+    expected, spread, _ = states.predict(windows)
+    residuals = ((windows[:, : states.width] - expected) / spread).clip(-4, 4)
+    repeats = (residuals[1:] * residuals[:-1]).sum(axis=0) / ((residuals**2).sum(axis=0) + 1e-9)
+    memory = float(np.median(repeats).clip(0, 1))
+    return (1 - memory) / (1 + memory)
+
+
+def _simplest(options: list[_Option], loss: Callable[[_Option], float]) -> _Option:
+    if len(options) == 1:
+        return options[0]
+    losses = [loss(option) for option in options]
+    return next(option for option, each in zip(options, losses, strict=True) if each <= min(losses) + STATE_GAIN)

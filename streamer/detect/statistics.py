@@ -1,0 +1,84 @@
+"""The tests that every method shares: residuals in, statistics out.
+
+A residual is a reading's distance from its expected value, in spreads. Its reference is its own recent average.
+
+| Test   | Statistic                                                  | Finds                                      |
+|--------|------------------------------------------------------------|--------------------------------------------|
+| STEP   | The least of the last three residuals, less the reference  | A large jump, at its third row             |
+| CHANGE | A short average, less the reference                        | A small jump, also in a signal that wanders|
+| SHIFT  | The short average                                          | A sensor that is off, however it got there |
+| LEVEL  | A longer average                                           | One that is off by less                    |
+
+Three joint statistics find what is spread over many sensors: the reconstruction error, its average, and the root mean
+square of CHANGE.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from streamer.detect.tuning import FAST, SLOW
+from streamer.detect.windows import held, median, smooth
+from streamer.records import Flags, Floats
+
+STEP, CHANGE, SHIFT, LEVEL = range(4)
+_SPIKE = 2.5  # deviations by which a row or two may pull an average
+
+
+@dataclass(frozen=True)
+class Averages:
+    """All that the statistics need of earlier rows."""
+
+    last: Floats  # two rows by sensors
+    reference: Floats
+    change: Floats
+    shift: Floats
+    level: Floats
+    errors: Floats  # the last two reconstruction errors, and their average
+
+    @classmethod
+    def resting(cls, reference: Floats) -> "Averages":
+        return cls(np.tile(reference, (2, 1)), reference, np.zeros_like(reference), reference, reference, np.zeros(3))
+
+
+class Statistics(NamedTuple):
+    tests: Floats  # tests by rows by sensors
+    single: Floats  # STEP, of each row alone
+    errors: Floats  # the least of the last three reconstruction errors, and their average; by rows
+    averages: Averages
+
+
+def statistics(
+    before: Averages, residuals: Floats, errors: Floats, size: Floats, most: Floats, frozen: Flags
+) -> Statistics:
+    """`size` is each sensor's usual residual. None counts for more than `most`, so that the averages soon forget it.
+
+    The references of `frozen` sensors stay where they are, since a fault is not to be followed.
+    """
+    if np.isnan(residuals).any():
+        residuals = held(residuals, before.last[-1])
+    known, least = np.concatenate((before.last, residuals)), -most
+    first, second, third = known[:-2], known[1:-1], known[2:]
+    low, high = np.minimum(first, second), np.maximum(first, second)
+    middle = np.maximum(low, np.minimum(high, third)).clip(least, most)
+    reference = smooth(np.where(frozen, before.reference, middle), SLOW, before.reference)
+    low, high = np.maximum(np.minimum(low, third) - reference, 0), np.minimum(np.maximum(high, third) - reference, 0)
+    single, room = third - reference, _SPIKE * size
+    near = single.clip(high - room, low + room)
+    level = (reference + near).clip(least, most)
+    tests = np.empty((4, *single.shape))
+    tests[STEP] = low + high
+    tests[CHANGE] = smooth(near.clip(least, most), FAST, before.change)
+    tests[SHIFT], tests[LEVEL] = smooth(level, FAST, before.shift), smooth(level, SLOW, before.level)
+    change, shift, level = tests[CHANGE:, -1].copy()
+    # A move back towards the expected value is no fault.
+    from_zero = np.abs(tests[:SHIFT] + reference)
+    np.minimum(np.abs(tests, out=tests)[:SHIFT], from_zero, out=tests[:SHIFT])
+
+    errors = np.concatenate((before.errors[:2], errors))
+    lasting = np.minimum(np.minimum(errors[:-2], errors[1:-1]), errors[2:])
+    average = smooth(np.minimum(median(errors[:-2], errors[1:-1], errors[2:]), 2), FAST, before.errors[2])
+    last_errors = np.array((errors[-2], errors[-1], average[-1]))
+    after = Averages(known[-2:].copy(), reference[-1].copy(), change, shift, level, last_errors)
+    return Statistics(tests, np.minimum(np.abs(single), np.abs(third)), np.array((lasting, average)), after)
