@@ -92,15 +92,18 @@ def test_a_stuck_pressure_transmitter(seed):
     assert [(alert.kind, named(alert)) for alert in run.status.alerts] == [("sensor", ["s3"])]
 
 
-def test_a_held_value_is_not_stuck(seed):
+@pytest.mark.parametrize("regular", [False, True])
+def test_a_held_value_is_not_stuck(seed, regular):
+    """A tag that always came and then rests cannot be told from a dead one. One that has rested before may again."""
     values = machine(seed, 4000)
     values[:, 2] = np.random.default_rng([seed, 3]).normal(size=4000)
     values[999, 2] = 0.1
     present = np.ones(values.shape, dtype=bool)
     present[1000:3500, 2] = present[1::7, 3] = False  # a feed that reports on change
+    present[50:350, 2] = regular
     run = watch()
     run.results += run.monitor.feed(replace(readings(np.where(present, values, np.nan)), present=present))
-    assert messages(run) == []
+    assert messages(run) == ["01T00:17:40 sensor unit: s2 has stopped coming"] * regular
 
 
 @pytest.mark.parametrize(("sensors", "warmup"), [(60, 50), (200, 100)])

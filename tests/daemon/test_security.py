@@ -222,6 +222,7 @@ def test_names_stay_text_secrets_stay_in_and_nothing_leaves_the_prefix(
         assert daemon.metric("streamer_rows_total", asset=name) is not None
         peer.expect(f"site/watch/state/{name}", asset=name)
     assert daemon.metric("streamer_rejected_total", reason="name") == len(refused)
+    daemon.logged("cannot be part of a file name")
     pages = daemon.get("/metrics")[1] + daemon.get("/healthz")[1]
     daemon.process.terminate()
     eventually(lambda: any(message.payload == b"offline" for message in peer.messages), "the last word")
@@ -229,7 +230,6 @@ def test_names_stay_text_secrets_stay_in_and_nothing_leaves_the_prefix(
 
     ours = {message.topic for message in peer.messages} - {"in/a\u202eb", "spBv1.0/g/DDATA/node/pump"}
     assert all(re.fullmatch("site/watch/(alerts|state|status)/[^/]+", topic) for topic in ours), ours
-    assert "cannot be part of a file name" in daemon.log
     assert all(line.isprintable() and re.match(r"\d{4}-", line) for line in daemon.log.rstrip("\n").split("\n"))
     files = [path.read_bytes() for path in (tmp_path / "state").rglob("*") if path.is_file()]
     for text in (daemon.log.encode(), pages.encode(), *files, *(message.payload for message in peer.messages)):
