@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import signal
+import subprocess
 import sys
 import threading
 from concurrent.futures import Future
@@ -19,13 +20,14 @@ from streamer.daemon.core import Core
 from streamer.daemon.entries import Ordered, Received
 from streamer.daemon.recovery import recover
 from streamer.daemon.state.folder import Folder
-from streamer.daemon.state.frames import HEADING, Reader, framed
+from streamer.daemon.state.frames import HEADING, FrameReader, framed
 from streamer.daemon.state.saved import Section, Snapshot, assemble
 from streamer.feeds import roster
 from streamer.feeds.router import Router
 from streamer.monitor import Monitor
 from streamer.records import Alert, Answer, Command
 from tests.support import PATIENCE, eventually
+from tests.support import daemon as support
 from tests.support.daemon import STREAMER, DaemonProcess
 from tests.support.plant import START
 from tests.support.restarts import ROWS, Plant
@@ -66,7 +68,7 @@ def set_aside(state):
 def spoil(path, asset, name, how):
     """One section of a snapshot, by a flipped bit or, under a sound checksum, by a renamed field."""
     with path.open("rb") as file:
-        records = list(Reader(file))
+        records = list(FrameReader(file))
     frames = list(map(framed, records))
     for index, each in enumerate(msgspec.msgpack.decode(record, type=Section) for record in records):
         if (each.asset, each.name) == (asset, name) and how == "flipped":
@@ -280,6 +282,9 @@ def test_a_read_only_folder_stops_no_scoring_and_is_told_of(tmp_path, mosquitto,
         peer.expect("streamer/alerts/pump7", event="raised")
         status, text = daemon.get("/healthz")
         assert status == 200 if when == "stop" else (status == 503 and "cannot save state" in text)
+        found = subprocess.run([*support.STREAMER, "status", "--config", daemon.config], capture_output=True, text=True)
+        assert "pump7" in found.stdout if when == "stop" else "cannot be written" in found.stderr
+        assert (found.returncode == 0) == (when == "stop") and "No daemon" not in found.stderr
         writable(state, False)
         assert stopped(daemon) == 1 and "The last save" in daemon.log and "Traceback" not in daemon.log
     writable(state, True)

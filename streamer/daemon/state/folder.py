@@ -18,7 +18,7 @@ from filelock import FileLock, Timeout
 
 from streamer.daemon.entries import Entry
 from streamer.daemon.state import format1
-from streamer.daemon.state.frames import HEADING, VERSION, Reader, framed, version_of
+from streamer.daemon.state.frames import HEADING, VERSION, FrameReader, framed, version_of
 from streamer.daemon.state.saved import UNREADABLE, Contents, SavedAsset, Section, Snapshot, assemble, encode, section
 from streamer.errors import UserError
 from streamer.records import SECOND, rfc3339
@@ -231,7 +231,7 @@ class Folder:
         self, path: Path, decode: Callable[[bytes], _Record], migrate: Callable[[bytes], _Record]
     ) -> Iterator[_Record]:
         with self._reading(), path.open("rb") as file:
-            version, reader = version_of(path), Reader(file)
+            version, reader = version_of(path), FrameReader(file)
             ways = {VERSION: [decode], 1: [migrate]}.get(version or 0, [decode, migrate])
             for record in reader:
                 for way in ways:

@@ -32,7 +32,7 @@ def version_of(path: Path) -> int | None:
     return int(found[1]) if found else None
 
 
-class Reader:
+class FrameReader:
     """Gives the records that are whole."""
 
     def __init__(self, file: BinaryIO) -> None:
