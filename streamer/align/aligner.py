@@ -75,6 +75,11 @@ class Aligner:
         """How far the rows' clock is behind ours."""
         return self.heard - self._timeline.newest if self._timeline.newest != NEVER else 0
 
+    @property
+    def polled(self) -> bool:
+        """Whether the feed has kept reporting during the machine's present stop, so that its silence is a fault."""
+        return self._builder.presence.polled
+
     def quiet(self, now: int) -> int:
         """How long no new reading has come, less any time that was excused."""
         since = self._timeline.arrivals.counted_from

@@ -68,19 +68,25 @@ class Presence:
     _signal: tuple[int, float] | None = None  # its last time and value, if that says stopped
     _repeats: int = 0
 
+    @property
+    def polled(self) -> bool:
+        """Whether the machine is stopped, and the feed has shown that it goes on sending unchanged values."""
+        return self._repeats >= FAR
+
     def hear_running(self, time: int, value: float, above: float) -> None:
         if value > above:
             self._signal, self._repeats = None, 0
         elif value == value:
             again = self._signal is not None and value == self._signal[1] and time - self._signal[0] <= LEAP // 2
-            self._signal, self._repeats = (time, value), self._repeats + 1 if again or self._repeats >= FAR else 0
+            self._signal, self._repeats = (time, value), self._repeats + 1 if again or self.polled else 0
 
     def hear(self, time: int, columns: Collection[int], complete: bool, why: Callable[[int], str]) -> None:
         """The next row has readings of these sensors, which are `complete` if they are all that have ever come."""
         step = 0.0 if self._time is None or time < self._time else (time - self._time) / SECOND
         self._time = time
         if step != (stride := self._stride):
-            self._stride = max(min(step, _MINUTE + FAR * stride), stride / 2)
+            # It fades with time, as a burst of rows would otherwise make the next ordinary step look like an outage.
+            self._stride = max(min(step, _MINUTE + FAR * stride), stride / (1 + min(step, 1)))
             step = min(step, 2 * stride)  # an outage counts for little, unless it is the new pace
         if complete and (len(columns) == len(self._complete) or not (self._cadences or self._complete)):
             self._complete = self._complete or tuple(columns)
@@ -89,7 +95,7 @@ class Presence:
             return
         self._end_streak()
         # Sensors may rest while the machine does, unless the feed shows that it sends unchanged values too.
-        if complete or self._signal is None or self._repeats >= FAR:
+        if complete or self._signal is None or self.polled:
             self._clock += step
         self._count(columns)
         if complete:

@@ -157,7 +157,7 @@ def names(alerts, kind):
     return {sensor.name for alert in alerts if alert.kind == kind for sensor in alert.sensors}
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", [*SEEDS, 328])  # that one has rows in bursts
 def test_a_gross_fault_raises_an_alert_or_one_says_that_the_sensor_is_not_watched(seed):
     site = troubled(seed)
     standing, _ = site.run()
