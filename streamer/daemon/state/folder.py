@@ -18,8 +18,18 @@ from filelock import FileLock, Timeout
 
 from streamer.daemon.entries import Entry
 from streamer.daemon.state import format1
-from streamer.daemon.state.frames import HEADING, VERSION, FrameReader, framed, version_of
-from streamer.daemon.state.saved import UNREADABLE, Contents, SavedAsset, Section, Snapshot, assemble, encode, section
+from streamer.daemon.state.frames import HEADING, VERSION, FrameReader, framed, head_of, version_of
+from streamer.daemon.state.saved import (
+    UNREADABLE,
+    Contents,
+    SavedAsset,
+    Section,
+    Snapshot,
+    assemble,
+    encode,
+    encode_into,
+    section,
+)
 from streamer.errors import UserError
 from streamer.records import SECOND, rfc3339
 
@@ -135,11 +145,13 @@ class Folder:
             self._start_journal()
         whole = True
 
-        def frames() -> Iterator[bytes]:
+        def frames() -> Iterator[bytes | bytearray]:
             nonlocal whole
+            record = bytearray()  # reused, since fresh memory for a wide model takes longer than writing it
             for each in chain([section(None, "contents", Contents(self.generation + 1, stopping))], sections):
                 whole &= each.body != UNREADABLE
-                yield framed(encode(each))
+                encode_into(each, record)
+                yield from (head_of(record), record)
 
         self.snapshot_size = self._replace(self._snapshot, chain([HEADING], frames()))
         self.generation += 1
@@ -254,7 +266,7 @@ class Folder:
             cause = f"cannot use {error.filename or self.path}: {error.strerror}"
             raise UserError(f"[state] dir: {cause}. Choose a folder that this user can read and write.") from None
 
-    def _replace(self, path: Path, parts: Iterable[bytes]) -> int:
+    def _replace(self, path: Path, parts: Iterable[bytes | bytearray]) -> int:
         draft = path.with_suffix(".new")
         try:
             with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:

@@ -16,8 +16,12 @@ _MARK = b"\xf5rec"  # where to pick up again after damage
 _HEAD = struct.Struct("<4sQI")  # the mark, and the record's length and checksum
 
 
+def head_of(record: bytes | bytearray) -> bytes:
+    return _HEAD.pack(_MARK, len(record), crc32(record))
+
+
 def framed(record: bytes) -> bytes:
-    return _HEAD.pack(_MARK, len(record), crc32(record)) + record
+    return head_of(record) + record
 
 
 def version_of(path: Path) -> int | None:

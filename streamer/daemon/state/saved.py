@@ -143,4 +143,5 @@ def _decode(body: bytes, record: type[_Record]) -> _Record:
         raise msgspec.DecodeError(str(error)) from None
 
 
-encode = msgspec.msgpack.Encoder(enc_hook=_path_as_text).encode
+_encoder = msgspec.msgpack.Encoder(enc_hook=_path_as_text)
+encode, encode_into = _encoder.encode, _encoder.encode_into
