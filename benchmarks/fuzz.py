@@ -50,8 +50,8 @@ def read_state(path: Path, data: bytes) -> None:
     (path / name).write_bytes(data[1:] if whole else HEADING + framed(data[1:]))
     with suppress(UserError):
         folder = Folder(path)
-        for name, asset in folder.load().assets.items():
-            Monitor(on_error=print).add(name, Settings(), saved=asset.sections)
+        for asset, saved in folder.load().assets.items():
+            Monitor(on_error=print).add(asset, Settings(), saved=saved.sections)
         list(folder.replay())
         folder.close()
     (path / name).unlink()

@@ -40,7 +40,7 @@ def measure(folder: Path, assets: int, seconds: int) -> str:
             time.sleep(max(began + number / assets - time.monotonic(), 0))
         scale = DAY / (time.monotonic() - began)
         written = scale * (daemon.figure("io", "write_bytes") - snapshot)
-        syncs, journal = scale * len(daemon.process.stdout.read()), scale * (plant.state_size() - journal)
+        syncs, journal = scale * len(daemon.process.stdout.read() or b""), scale * (plant.state_size() - journal)
     snapshots = max(DAY / checkpointer._SNAPSHOT_EVERY, journal / max(checkpointer._LEAST_JOURNAL, 2 * size))
     return (
         f"| {assets} | {len(message[1])} | {written / 1e6:,.0f} | {snapshots:.0f} of {snapshot / 1e6:.1f} MB "
