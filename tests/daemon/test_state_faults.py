@@ -112,6 +112,13 @@ def test_a_section_that_cannot_be_read_costs_only_itself_and_says_so(tmp_path, c
         assert alerts(core) == [(each, "cleared")]
 
 
+def test_an_emptied_snapshot_says_that_the_models_are_lost(tmp_path, caplog):
+    (tmp_path / "snapshot").touch()
+    recover(FLEET, folder := Folder(tmp_path), None)
+    folder.close()
+    assert "each warms up again" in caplog.text
+
+
 def test_a_sent_alert_that_the_replay_does_not_raise_again_is_cleared(plant):
     with plant.running():
         plant.send(0, 250)

@@ -99,6 +99,8 @@ def assemble(sections: Iterable[Section]) -> Snapshot:
                 setattr(snapshot, name, _decode(body, record))
             except msgspec.DecodeError:
                 snapshot.losses.append(f"its `{name}` section cannot be read, so {consequence}")
+    if snapshot.losses and not bodies:
+        snapshot.losses.append("no asset can be read from it, so each warms up again")
     unplaced = []
     for asset, own in bodies.items():
         assert asset is not None
