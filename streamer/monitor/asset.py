@@ -19,6 +19,7 @@ from msgspec import Struct, structs
 from streamer.align import FAR, LEAP, Aligner, Motion, Rows, joined
 from streamer.errors import UserError
 from streamer.monitor.alerts import Alerts, Finding
+from streamer.monitor.health import FEWEST
 from streamer.monitor.model import AssetModel, SavedModel
 from streamer.monitor.running import RunningGate, gated
 from streamer.monitor.saved import (
@@ -51,10 +52,11 @@ from streamer.records import (
     Scores,
     State,
     Status,
+    Suspect,
     Unreadable,
     rfc3339,
 )
-from streamer.settings import Settings
+from streamer.settings import Running, Settings
 from streamer.words import shortened
 
 log = logging.getLogger(__name__)
@@ -70,6 +72,7 @@ _RUN_COST = 64  # what a run of rows weighs beside its values
 _MOST_HELD = 1 << 24  # values that wait for one asset's fit
 _MOST_JOINED = 1 << 18  # values
 _SLOW = 3  # ticks, after which the wait for a fit shows in the status
+_RUNNING = "running"  # the key of the alert that the running sensor is lost
 _LOST = {
     "alerts": "saved alerts cannot be read, so what is still wrong is raised anew, and any shelf has ended",
     "alignment": "saved alignment cannot be read, so it finds again how often its tags come",
@@ -308,6 +311,8 @@ class Asset:
         if self.late and self._queue:
             self._late_ticks += 1
             out += [no_scores(self.name)] * (self._late_ticks == _SLOW)
+        if self._settings.running or _RUNNING in self._alerts.standing:
+            self._check_running(out)
         runs = self.aligner.advance(now)
         if not self.aligner.idle(now):
             if rows := next(runs, None):
@@ -320,7 +325,8 @@ class Asset:
                 break
         if self._feed is not AssetState.HEARD:
             return False
-        if self._gate.running is False:  # only `running` can tell. A guess would excuse the silence of a dead feed
+        # Only `running` can tell. A guess would excuse the silence of a dead feed.
+        if self._gate.running is False and not self.aligner.polled:
             self.excuse(now)
             if self._work is not AssetState.STOPPED:
                 self._fire(Trigger.STOP)
@@ -330,6 +336,17 @@ class Asset:
         if self.shelved or stale_after:
             return not self.shelved and stale_after is not None and quiet > stale_after.total_seconds() * SECOND
         return quiet > LEAP and self._rows >= _ARMED and quiet > FAR * self._usual_gap
+
+    def _check_running(self, out: list[Result]) -> None:
+        """Without the running sensor, no row is scored."""
+        rule, gate, times = self._settings.running, self._gate, self.aligner.recent
+        time = times[-1] if times else self._time or 0
+        if rule is None or gate.running is not None:
+            out += self._alerts.clear([_RUNNING], time, "it is known again whether it is running")
+        elif gate.unread >= FEWEST and not (self.shelved or _RUNNING in self._alerts.standing):
+            message = f"nothing is scored, as {_unknown(rule)}"
+            sensors = [Suspect(rule.sensor, None, None, None)]
+            self._report(out, [Finding("sensor", time, message, sensors, about=_RUNNING)])
 
     def excuse(self, now: int) -> None:
         self.aligner.excuse(now)
@@ -431,7 +448,7 @@ class Asset:
                     self._alerts.acknowledge(key)
                 return [], ""
             case "forget":
-                return model.release() if model else [], "no longer watched"
+                return [*(model.release() if model else []), _RUNNING], "no longer watched"
             case "undo":
                 if model is None or (action := model.undoable) is None:
                     raise UserError(f"{self.name} has no accept or relearn to undo.")
@@ -512,7 +529,7 @@ class Asset:
             case AssetState.STOPPED if self._shelf or not self._settings.running:
                 reason = "it waits for its first row after being shelved"
             case AssetState.STOPPED if self._gate.running is None and (rule := self._settings.running):
-                reason = f"there is no good reading of {rule.sensor}, which tells whether it is running"
+                reason = _unknown(rule)
             case AssetState.STOPPED:
                 reason = "it is settling after a start" if self._gate.running else "it is stopped"
         return PRECEDENCE[first], reason
@@ -674,6 +691,10 @@ def retire(asset: str, saved: Sections, message: str) -> tuple[list[Alert], Sect
 
 def no_scores(asset: str) -> Scores:
     return Scores(asset, np.zeros(0, dtype=np.int64), np.zeros(0), np.zeros(0, dtype=bool))
+
+
+def _unknown(rule: Running) -> str:
+    return f"there is no good reading of {rule.sensor}, which tells whether it is running"
 
 
 def _alerts_from(asset: str, saved: SavedAlerts) -> Alerts:

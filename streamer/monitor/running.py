@@ -24,6 +24,7 @@ class RunningGate:
     def split(self, rule: Running, rows: Rows, sensors: Sequence[str], *, timed: bool) -> list[Rows]:
         """Runs of rows with the same motion. Without times, a row counts as a second."""
         if rule.sensor not in sensors:
+            self.unread += len(rows.times)
             return [replace(rows, motion=Motion.STOPPED)]
         settle = int(rule.settle.total_seconds() * (SECOND if timed else 1))
         readings = zip(rows.values[:, sensors.index(rule.sensor)].tolist(), rows.times.tolist(), strict=True)

@@ -3,7 +3,7 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from streamer.records import Outage
+from streamer.records import Command, Outage
 from streamer.settings import Running
 from tests.support.gateway import Gateway, nanoseconds
 from tests.support.streams import machine
@@ -57,6 +57,35 @@ def test_a_stopped_machine_is_paused_not_silent():
     gateway.tags(400, [("speed", 400, 0.0)])
     status = gateway.wait(5000).status
     assert (gateway.story, status.state, status.score, status.blind) == ([], "paused", None, False)
+
+
+def stopped(seconds):
+    """A machine that has run, and whose gateway goes on polling it at rest."""
+    values = machine(0, 400 + seconds, 2) + 1400
+    values[400:, 0] = 0
+    return Gateway(running=Running("s0", 100, timedelta(0))).lines(values)
+
+
+def test_a_gateway_that_kept_reporting_during_a_stop_and_dies_is_silent():
+    gateway = stopped(100).wait(600)
+    assert (gateway.story, gateway.status.state) == (SILENCE[:1], "silent")
+    gateway.lines([[0, 1400]] * 5, 700)
+    assert (gateway.story, gateway.status.state) == (SILENCE, "paused")
+
+
+@pytest.mark.parametrize(("lost", "names"), [([np.nan, 1400], None), ([1400], ["s1"])], ids=["bad", "left out"])
+def test_a_running_sensor_that_is_lost_during_a_stop_is_named_until_it_returns(lost, names):
+    gateway = stopped(100).lines([lost] * 150, 500, names=names)
+    (alert,) = gateway.status.alerts
+    assert (alert.kind, alert.sensors[0].name) == ("sensor", "s0") and "nothing is scored" in alert.message
+    assert gateway.lines([[0, 1400]] * 3, 650).story == [("sensor", "raised", "s0"), ("sensor", "cleared", None)]
+
+
+def test_a_running_sensor_that_never_comes_is_named_until_the_asset_is_forgotten():
+    gateway = Gateway(running=Running("sped", 100)).lines(machine(0, 100, 2))
+    assert "no good reading of sped" in gateway.status.alerts[0].message
+    gateway.results += gateway.monitor.command(Command("unit", "forget"))
+    assert gateway.wait(110).story == [("sensor", "raised", "sped"), ("sensor", "cleared", None)]
 
 
 @pytest.mark.parametrize("name", ["overflow", "speed"])
