@@ -1,6 +1,7 @@
 """Applies the log to the router and the monitor. It touches no socket and no clock, so it can do so again."""
 
 import logging
+import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
@@ -45,14 +46,19 @@ class Core:
     """Once it is made, none of its methods raises."""
 
     def __init__(
-        self, config: Config, snapshot: Snapshot, submit: Submit | None = None, adopted: Collection[str] = ()
+        self,
+        config: Config,
+        snapshot: Snapshot,
+        submit: Submit | None = None,
+        adopted: Collection[str] = (),
+        turn: float = math.inf,
     ) -> None:
         """It takes the snapshot's assets over. Raises UserError for a history that is unfit to learn from."""
         self._config, self._asleep = config, snapshot.assets
         self._commands = command_topic(config.mqtt)
         self._deduplicator = Deduplicator(snapshot.deliveries)
         self._throttle = Throttle(log)
-        self.router, self.monitor = Router(config, snapshot.router), Monitor(submit, self._on_error)
+        self.router, self.monitor = Router(config, snapshot.router), Monitor(submit, self._on_error, turn=turn)
         self.filters = [*self.router.filters, *([self._commands + "+"] if self._commands else [])]
         self.stale_filters = [each for each in snapshot.filters if each not in self.filters]
         self.resuming = bool(snapshot.filters)  # an earlier run may have left a session on the broker
@@ -98,7 +104,7 @@ class Core:
             self._deduplicator.bar(message)
 
     def resume(self) -> None:
-        """Some fit has ended."""
+        """Some fit has ended, or some asset waits for another turn."""
         try:
             self._note(self.monitor.resume())
             self._put_to_sleep()

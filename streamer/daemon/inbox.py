@@ -17,7 +17,7 @@ OVERHEAD = 256  # bytes that a queued message costs beside its text
 
 
 class Signal(Enum):
-    FIT_DONE = auto()
+    RESUME = auto()  # rows that waited can go on
     STOP = auto()
 
 

@@ -1,6 +1,7 @@
 """Brings the core back to where the last run ended."""
 
 import logging
+import math
 import struct
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -29,7 +30,7 @@ _WHOLE = -1
 _FATAL = 3  # deaths at one message or entry. Fewer may have been power failures
 
 
-def recover(config: Config, folder: Folder, submit: Submit | None) -> Core:
+def recover(config: Config, folder: Folder, submit: Submit | None, turn: float = math.inf) -> Core:
     """The journal is replayed under the configuration that it was written under, so it gives the same events."""
     snapshot = folder.load()
     unfinished = snapshot.contents is not None and not snapshot.contents.stopped
@@ -52,7 +53,7 @@ def recover(config: Config, folder: Folder, submit: Submit | None) -> Core:
         adopted.append(name)
     if snapshot.assets:
         log.info("Resuming from %s", folder.path)
-    return Core(config, snapshot, submit, adopted)
+    return Core(config, snapshot, submit, adopted, turn)
 
 
 def _as_it_was(config: Config, then: Configuration | None) -> Config:

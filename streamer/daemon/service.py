@@ -30,6 +30,7 @@ from streamer.records import Alert, Answer, Command
 log = logging.getLogger(__name__)
 
 _STALLED_AFTER = 60.0
+_TURN = 1 << 18  # values of one asset that are scored before the others' messages are looked at
 
 
 class Daemon:
@@ -48,9 +49,9 @@ class Daemon:
             control = stack.enter_context(ControlServer(folder.path, self.store, self.command, self.problem))
             self._start("control", lambda: control.serve_forever(poll_interval=0.25))
             stack.callback(control.shutdown)
-            fits = FitPool(registry, lambda: self._inbox.put(Signal.FIT_DONE))
+            fits = FitPool(registry, lambda: self._inbox.put(Signal.RESUME))
             stack.callback(fits.close)
-            self._core = core = recover(config, folder, fits.submit)
+            self._core = core = recover(config, folder, fits.submit, _TURN)
             self._link = Link(config.mqtt, name, core.filters, core.stale_filters, self._inbox, resuming=core.resuming)
             self._checkpointer = Checkpointer(folder, core, self._link.acknowledge)
             self._announcer = Announcer(config.mqtt.prefix, name, self._link, core, self.store)
@@ -104,7 +105,11 @@ class Daemon:
         stopping = False
         while not stopping:
             self._heartbeat = time.monotonic()
-            for item in self._inbox.take(QUIET if self._checkpointer.owing else 1.0, hold=self._core.monitor.crowded):
+            timeout = QUIET if self._checkpointer.owing else 1.0
+            if self._core.monitor.ready:
+                self._handle(Signal.RESUME)
+                timeout = 0
+            for item in self._inbox.take(timeout, hold=self._core.monitor.crowded):
                 stopping |= item is Signal.STOP
                 self._handle(item)
             self._checkpointer.sync_if_due()

@@ -2,7 +2,8 @@
 
 Readings become rows at once, and whatever goes by our own clock, such as silence or a shelf, is settled at once. Rows,
 and the commands that depend on the rows before them, then pass through one queue to the model. The queue stands still
-while a fit is due and not done, so the events are the same however long a fit takes.
+while a fit is due and not done, so the events are the same however long a fit takes. It also does so once the asset has
+had its turn, so that a long backlog holds up no other asset.
 """
 
 import logging
@@ -23,6 +24,7 @@ from streamer.monitor.health import FEWEST
 from streamer.monitor.model import AssetModel, SavedModel
 from streamer.monitor.running import RunningGate, gated
 from streamer.monitor.saved import (
+    PackedRows,
     SavedAlert,
     SavedAlerts,
     SavedAlignment,
@@ -71,6 +73,7 @@ _STALLED = 4  # rows with one timestamp
 _RUN_COST = 64  # what a run of rows weighs beside its values
 _MOST_HELD = 1 << 24  # values that wait for one asset's fit
 _MOST_JOINED = 1 << 18  # values
+_PACKED = 1 << 14  # values, from which a run that has to wait is worth packing
 _SLOW = 3  # ticks, after which the wait for a fit shows in the status
 _RUNNING = "running"  # the key of the alert that the running sensor is lost
 _LOST = {
@@ -105,7 +108,7 @@ class Origin:
 class Asset:
     """Only its own methods change it. Those that take `out` add their results to it as they go."""
 
-    def __init__(self, name: str, settings: Settings, submit: Submit | None, *, glance: bool) -> None:
+    def __init__(self, name: str, settings: Settings, submit: Submit | None, *, glance: bool, turn: float) -> None:
         self.name, self._settings, self._submit, self._few = name, settings, submit, _FEW if glance else 0
         self._work, self._feed, self._shelving = AssetState.WAITING, AssetState.HEARD, AssetState.UNSHELVED
         self.aligner, self._gate = Aligner(settings), RunningGate()
@@ -116,10 +119,11 @@ class Asset:
         self._shelf: Shelf | None = None
         self._rows = 0
         self._time: int | None = None  # of the newest row that was scored or learned
-        self._queue: deque[Rows | Command] = deque()
+        self._queue: deque[Rows | PackedRows | Command] = deque()
         self.held = 0  # the weight of the rows in the queue
         self._fit: tuple[Callable[[], Any], Future[Any]] | None = None
-        self.late = False  # whether the queue stands still for that fit
+        self.late = False  # whether the queue stands still, for that fit or for the next turn
+        self._turn = self._left = turn  # values that it may take in one turn, and still may in this one
         self._late_ticks = 0
         self._overloaded = False
 
@@ -159,13 +163,19 @@ class Asset:
         if self._shelf:
             runs = self._unshelved(runs)
         admitted, full = False, self.held > _MOST_HELD
+        if not self.late:
+            self._left = self._turn
         for rows in runs:
             admitted = True
             if full:
                 self._overload(out, rows)
             else:
-                self._queue.append(replace(rows, after_gap=True) if self._overloaded else rows)
-                self.held, self._overloaded = self.held + rows.values.size + _RUN_COST, False
+                item: Rows | PackedRows
+                item = rows = replace(rows, after_gap=True) if self._overloaded else rows
+                if self.late and rows.fresh is not None and rows.values.size >= _PACKED:
+                    item = PackedRows.of(rows, rows.fresh)
+                self._queue.append(item)
+                self.held, self._overloaded = self.held + _weight(item), False
                 self.work(out)
         dropped, notices = self.aligner.take_dropped()
         if dropped or notices:
@@ -195,8 +205,8 @@ class Asset:
     # The queue
 
     def work(self, out: list[Result], *, wait: bool = False) -> None:
-        """Go on until the queue is empty, or a fit is due that is not done."""
-        queue = self._queue
+        """Go on until the queue is empty, a fit is due that is not done, or its turn is over."""
+        queue, self.late = self._queue, False
         while True:
             model, origin = self.model, self._origin
             if job := origin.job if origin else model and model.job:
@@ -213,8 +223,18 @@ class Asset:
             if isinstance(item := queue[0], Command):
                 self.apply_command(out, item)
                 queue.popleft()
+            elif self._left < 0 and not wait and self.held < _MOST_HELD // 4:  # turns must never cause an overload
+                self.late = True
+                return
+            elif isinstance(item, PackedRows):
+                queue[0] = rows = item.rows()
+                self.held += _weight(rows) - _weight(item)
             else:
                 self.take(out, self._gathered(item) if len(queue) > 1 else item)
+
+    def resume(self, out: list[Result]) -> None:
+        self._left = self._turn
+        self.work(out)
 
     def _started(self, job: Callable[[], Any]) -> Future[Any] | None:
         if self._submit and (self._fit is None or self._fit[0] is not job):
@@ -267,6 +287,7 @@ class Asset:
             self._queue.popleft()
             self.held -= _RUN_COST
         self._rows, self.held = self._rows + count, self.held - rows.values.size
+        self._left -= rows.values.size
         if rows.motion is Motion.STOPPED:
             self._fire(Trigger.STOP)
         else:
@@ -286,14 +307,15 @@ class Asset:
 
     @property
     def ready(self) -> bool:
-        """Whether the fit that the queue stands still for is done."""
-        return self._fit is not None and self._fit[1].done()
+        """Whether a queue that stands still can be resumed."""
+        return self._left < 0 or (self._fit is not None and self._fit[1].done())
 
     def fail(self, out: list[Result], lost: int) -> None:
         """An unexpected exception costs what is in the queue, or else the `lost` readings that were in hand."""
         queue, self._queue, self.held, self.late = self._queue, deque(), 0, False
         self._fire(Trigger.ERROR)
         queued = sum(item.values.size for item in queue if isinstance(item, Rows))
+        queued += sum(item.size for item in queue if isinstance(item, PackedRows))
         out.append(Dropped(self.name, "internal", queued or lost))
         refusal = "An internal error stopped it; see the log."
         out += [Answer(self.name, item, refusal) for item in queue if isinstance(item, Command)]
@@ -308,7 +330,7 @@ class Asset:
             self._fire(Trigger.EXPIRE)
             self.excuse(now)
             out.append(self._notice("its shelf has expired"))
-        if self.late and self._queue:
+        if self.late and self._queue and not self.ready:
             self._late_ticks += 1
             out += [no_scores(self.name)] * (self._late_ticks == _SLOW)
         if self._settings.running or _RUNNING in self._alerts.standing:
@@ -589,7 +611,7 @@ class Asset:
             ),
             rows=self._rows,
             stopped=self._work is AssetState.STOPPED,
-            queue=[SavedRows.of(item) if isinstance(item, Rows) else SavedCommand.of(item) for item in self._queue],
+            queue=list(map(_saved_item, self._queue)),
         )
 
     def begin(self, out: list[Result], saved: Sections, history: Iterable[Input] | None, background: bool) -> None:
@@ -656,13 +678,13 @@ class Asset:
         settings, rule, gate = self._settings, self._settings.running, saved.gate
         period = settings.period and int(settings.period.total_seconds() * SECOND)
         same_period = period == saved.aligner.period if period else not saved.period_configured
-        queue = [item.rows() if isinstance(item, SavedRows) else item.command(self.name) for item in saved.queue]
+        queue = [_restored_item(self.name, item) for item in saved.queue]
         if same_period:
             aligner = Aligner.restore(saved.aligner, settings)
             aligner.reconfigure(settings)
             self.aligner = aligner
         self._queue = deque(item for item in queue if same_period or isinstance(item, Command))
-        self.held = sum(item.values.size + _RUN_COST for item in self._queue if isinstance(item, Rows))
+        self.held = sum(_weight(item) for item in self._queue if not isinstance(item, Command))
         same_rule = (rule and (rule.sensor, rule.above, rule.settle.total_seconds())) == (
             gate and (gate.sensor, gate.above, gate.settle)
         )
@@ -691,6 +713,23 @@ def retire(asset: str, saved: Sections, message: str) -> tuple[list[Alert], Sect
 
 def no_scores(asset: str) -> Scores:
     return Scores(asset, np.zeros(0, dtype=np.int64), np.zeros(0), np.zeros(0, dtype=bool))
+
+
+def _weight(run: Rows | PackedRows) -> int:
+    """In values, of eight bytes each."""
+    return _RUN_COST + (run.values.size if isinstance(run, Rows) else run.changes.values.size + run.size // 32)
+
+
+def _saved_item(item: Rows | PackedRows | Command) -> SavedRows | PackedRows | SavedCommand:
+    if isinstance(item, Command):
+        return SavedCommand.of(item)
+    return SavedRows.of(item) if isinstance(item, Rows) else item
+
+
+def _restored_item(asset: str, item: SavedRows | PackedRows | SavedCommand) -> Rows | PackedRows | Command:
+    if isinstance(item, SavedCommand):
+        return item.command(asset)
+    return item.rows() if isinstance(item, SavedRows) else item
 
 
 def _unknown(rule: Running) -> str:

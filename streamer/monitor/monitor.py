@@ -1,5 +1,6 @@
 """Every asset behind one ordered input."""
 
+import math
 import sys
 from collections.abc import Callable, Iterable, KeysView
 from typing import Any
@@ -28,15 +29,17 @@ class Monitor:
         on_error: Callable[[str], None] | None = None,
         *,
         glance: bool = True,
+        turn: float = math.inf,
     ) -> None:
         """`submit` runs a fit of so many sensors elsewhere. Without it, fits run inline.
 
         With `on_error`, an unexpected exception costs one asset its work at hand, and nothing more. Without `glance`,
-        every row goes through the detector as it comes.
+        every row goes through the detector as it comes. Once a call has scored `turn` of an asset's values, the rest
+        wait for `resume`.
         """
-        self._submit, self._on_error, self._glance = submit, on_error, glance
+        self._submit, self._on_error, self._glance, self._turn = submit, on_error, glance, turn
         self._assets: dict[str, Asset] = {}
-        self._waiting: dict[str, int] = {}  # the assets that wait for a fit, with the weight of their rows
+        self._waiting: dict[str, int] = {}  # the assets that wait for a fit or a turn, with the weight of their rows
         self._held = 0
 
     def __contains__(self, asset: str) -> bool:
@@ -51,6 +54,11 @@ class Monitor:
         """Whether so many rows wait for fits that the caller had better `resume` before it feeds more."""
         return self._held > _CROWDED
 
+    @property
+    def ready(self) -> bool:
+        """Whether `resume` has work to do."""
+        return any(self._assets[name].ready for name in self._waiting)
+
     def add(
         self,
         asset: str,
@@ -64,7 +72,7 @@ class Monitor:
 
         Raises UserError where that is unfit to learn from. In the `background`, such a history gives a notice instead.
         """
-        added = Asset(asset, settings, self._submit, glance=self._glance)
+        added = Asset(asset, settings, self._submit, glance=self._glance, turn=self._turn)
         results: list[Result] = []
         self._run(added, Asset.begin, results, saved or Sections(), history, background)
         self._assets[asset] = added
@@ -133,11 +141,11 @@ class Monitor:
         return results
 
     def resume(self) -> list[Result]:
-        """Go on with what waited for a fit. Call it whenever a submitted future has finished."""
+        """Go on with what waited for a fit or a turn. Call it while it is `ready`, as when a future has finished."""
         results: list[Result] = []
         for asset in [asset for name in self._waiting if (asset := self._assets[name]).ready]:
             count = len(results)
-            self._run(asset, Asset.work, results)
+            self._run(asset, Asset.resume, results)
             results += [no_scores(asset.name)] * (len(results) == count)
         return results
 

@@ -95,6 +95,32 @@ class SavedRows(Struct, kw_only=True, tag="rows"):
         return Rows(self.times, self.values, self.fresh, self.late, Motion(self.motion), self.after_gap, self.absent)
 
 
+class PackedRows(Struct, kw_only=True, tag="packed"):
+    """Rows that mostly hold their values, as their changes. They also wait in memory like this."""
+
+    changes: SavedRows  # its values are those that differ from the row before, sensor by sensor
+    width: int
+    changed: NDArray[np.uint8]  # a bit for each value, as is `fresh`
+    fresh: NDArray[np.uint8]
+
+    @classmethod
+    def of(cls, rows: Rows, fresh: Flags) -> "PackedRows":
+        bits, changed = rows.values.view(np.int64), np.ones(rows.values.shape, dtype=bool)  # so that NaN equals NaN
+        changed[1:] = bits[1:] != bits[:-1]
+        changes = msgspec.structs.replace(SavedRows.of(rows), values=rows.values.T[changed.T], fresh=None)
+        return cls(changes=changes, width=bits.shape[1], changed=np.packbits(changed.T), fresh=np.packbits(fresh))
+
+    @property
+    def size(self) -> int:
+        return len(self.changes.times) * self.width
+
+    def rows(self) -> Rows:
+        rows, newest = self.changes.rows(), np.unpackbits(self.changed, count=self.size).cumsum(dtype=np.int64) - 1
+        rows.values = rows.values[newest].reshape(self.width, -1).T.copy()
+        rows.fresh = np.unpackbits(self.fresh, count=self.size).astype(bool).reshape(-1, self.width)
+        return rows
+
+
 class SavedCommand(Struct, kw_only=True, tag="command"):
     action: Action
     sensor: str | None
@@ -130,7 +156,7 @@ class SavedAlignment(Struct, kw_only=True):
     gate: SavedGate | None
     rows: int  # so far
     stopped: bool
-    queue: list[SavedRows | SavedCommand]  # waiting for a fit, oldest first
+    queue: list[SavedRows | PackedRows | SavedCommand]  # waiting for a fit, oldest first
 
 
 class Stretch(Struct, frozen=True, kw_only=True):
