@@ -58,7 +58,9 @@ def sections(record: bytes, only: str | None = None) -> list[Section]:
         return []
     place = section(name, "place", Place("watched" if old["watched"] else "removed", None, {}))
     parts = {"alerts": _alerts, "alignment": _alignment, "sample": _sample}
-    return [place, *(Section(name, part, _body(convert, old["lane"])) for part, convert in parts.items())]
+    # Its model is fitted again to the sample.
+    bodies = {part: _body(convert, old["lane"]) for part, convert in parts.items()} | {"model": None}
+    return [place, *(Section(name, part, body) for part, body in bodies.items())]
 
 
 def _body(convert: Callable[[Plain], object], lane: Plain) -> bytes | None:

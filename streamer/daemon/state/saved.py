@@ -99,6 +99,8 @@ def assemble(sections: Iterable[Section]) -> Snapshot:
                 setattr(snapshot, name, _decode(body, record))
             except msgspec.DecodeError:
                 snapshot.losses.append(f"its `{name}` section cannot be read, so {consequence}")
+    if snapshot.losses and not bodies:
+        snapshot.losses.append("no asset can be read from it, so each warms up again")
     unplaced = []
     for asset, own in bodies.items():
         assert asset is not None
@@ -143,4 +145,5 @@ def _decode(body: bytes, record: type[_Record]) -> _Record:
         raise msgspec.DecodeError(str(error)) from None
 
 
-encode = msgspec.msgpack.Encoder(enc_hook=_path_as_text).encode
+_encoder = msgspec.msgpack.Encoder(enc_hook=_path_as_text)
+encode, encode_into = _encoder.encode, _encoder.encode_into
