@@ -2,25 +2,61 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from streamer.errors import UserError
 from streamer.inspection.gathering import Gathered
 from streamer.monitor import Monitor
+from streamer.records import Floats
+
+
+@dataclass(frozen=True)
+class LearnedCondition:
+    sensor: str
+    values: list[str]  # the familiar ones, in order
+    discrete: bool  # nothing lies between them
+
+
+@dataclass(frozen=True)
+class LearnedPhase:
+    sensor: str
+    value: str
+    rows: float  # that it usually lasts
 
 
 @dataclass(frozen=True)
 class Learned:
+    states: int
+    longest_stop: int  # rows; 0 where it never stopped
+    conditions: list[LearnedCondition]
+    phases: list[LearnedPhase]  # those whose length is watched
     smallest_shifts: dict[str, float]
     set_aside: str | None
 
 
 def learn(asset: Gathered, ignore: tuple[str, ...]) -> Learned | str:
     """As `train` would from the healthy rows, with `ignore` added to the settings; or else why it cannot."""
-    monitor = Monitor()
+    monitor, settings = Monitor(), replace(asset.settings, ignore=asset.settings.ignore + ignore, like=None)
     try:
-        monitor.add(
-            asset.name, replace(asset.settings, ignore=asset.settings.ignore + ignore, like=None), asset.history()
-        )
+        monitor.add(asset.name, settings, asset.history())
     except UserError as error:
         return str(error)
-    status = monitor.status(asset.name)
-    return Learned(status.smallest_shifts, status.set_aside)
+    model, status = monitor.model(asset.name), monitor.status(asset.name)
+    assert model is not None and model.fitted is not None
+    fitted = model.fitted
+
+    def shown(sensor: int, values: Floats) -> list[str]:
+        return [model.word(sensor, value) for value in values.tolist()]
+
+    conditions = [
+        LearnedCondition(model.sensors[tag.sensor], shown(tag.sensor, tag.levels), not tag.tolerance)
+        for tag in fitted.conditions.tags
+    ]
+    phases = [
+        LearnedPhase(model.sensors[cycle.sensor], value, float(np.exp(usual)))
+        for cycle in fitted.cycles
+        for value, usual, limits in zip(shown(cycle.sensor, cycle.values), cycle.usual, cycle.limits, strict=True)
+        if np.isfinite(limits).any()
+    ]
+    states, stop = len(fitted.states.counts), fitted.conditions.longest_stop
+    return Learned(states, stop, conditions, phases, status.smallest_shifts, status.set_aside)

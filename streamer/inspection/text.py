@@ -36,6 +36,7 @@ def _sections(recording: Recording, study: Study) -> Iterator[tuple[str, list[st
     for kind, names, meaning in wording.sensors(recording, study):
         sensors += _list(names, f"  {kind:<11}") + _wrapped(meaning, lead=" " * 13)
     yield "Sensors", sensors
+    yield "What is learned", _wrapped(*wording.learned(study))
     sentence, table = wording.sharpness(study)
     yield "Sharpness", _wrapped(sentence) + _aligned(table and [wording.SHARPNESS_HEADS, *table])
     if not (structure := study.structure):

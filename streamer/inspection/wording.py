@@ -84,7 +84,7 @@ def verdict(study: Study) -> tuple[str, list[str]]:
             "Plain PCA is a poor fit for this data.",
             [
                 f"{figure}. That is under {FAIR:.0%}, so avoid the classic, pcc and sparse methods.",
-                "Use the default method, dynamic, which keeps every component and also uses each sensor's recent past. "
+                "Use the default method, dynamic, which learns operating states and also uses the recent past. "
                 + ("" if structure.curves else forest),
             ],
         ),
@@ -107,8 +107,8 @@ def verdict(study: Study) -> tuple[str, list[str]]:
         ]
     if pairs:
         lines.append(
-            f"Some relations are curved: {pairs}. The default method allows for that with wider limits. "
-            "If small faults there matter, compare: streamer replay FILE --method kernel"
+            f"Some relations are curved: {pairs}. The default method follows a curve in pieces. "
+            "If the smallest shifts there are too large, compare: streamer replay FILE --method kernel"
         )
     return headline, [line.strip() for line in lines]
 
@@ -134,10 +134,47 @@ def sensors(recording: Recording, study: Study) -> Table:
     return table
 
 
+def learned(study: Study) -> Iterator[str]:
+    """The states, the stops, the conditions and the cycles, a paragraph for each."""
+    if not (found := study.learned):
+        yield from filter(None, [study.refusal])
+        return
+
+    def length(rows: float) -> str:
+        return duration(rows * study.interval) if study.interval else counted(round(rows), "row")
+
+    if found.states == 1:
+        yield "States: one. The sensors relate to each other in the same way throughout."
+    else:
+        yield (
+            f"States: {found.states}. Each is a part of the machine's running, such as a load, a phase or a piece of "
+            "a curve, with its own relations between the sensors."
+        )
+    if found.longest_stop:
+        yield f"Stops: learned, so running is not needed. The longest lasted {length(found.longest_stop)}."
+    tags = "; ".join(
+        f"{tag.sensor} ({listed(tag.values) if tag.discrete else f'{tag.values[0]} to {tag.values[-1]}'})"
+        for tag in found.conditions
+    )
+    if tags:
+        source = "as configured" if study.asset.settings.conditions else "inferred"
+        yield (
+            f"Conditions, {source}: {tags}. They say what the machine is asked to do, so a new value is a novelty "
+            "and no fault. If that is wrong for a tag, list the right ones in conditions."
+        )
+    else:
+        yield "Conditions: none found. If a tag says what the machine is asked to do, list it in conditions."
+    if found.phases:
+        phases = "; ".join(f"{each.sensor} stays at {each.value} for {length(each.rows)}" for each in found.phases)
+        yield f"Cycles: {phases}. A lasting change in one of these times raises an alert."
+    else:
+        yield "Cycles: none that repeats often enough to be timed."
+
+
 def sharpness(study: Study) -> tuple[str, Table]:
     """A sentence, and each sensor's smallest shift beside the range that it read."""
     if not study.learned:
-        return study.refusal or "", []
+        return "", []
     asset, shifts = study.asset, study.learned.smallest_shifts
     table: Table = [
         (name, _figure(shifts[name], 2), f"{_figure(low, 4)} to {_figure(high, 4)}")

@@ -29,8 +29,9 @@ def chapter(story: Story, anchor: str) -> Html:
         ("Recording", story.clock.length(story.end - story.span[0])),
     )
     caption = (
-        "The score says how far the sensors, taken together, are from the behaviour that was learned as normal. "
-        f"An alert begins when it stays over the limit of 1, and ends once it stays well under. {_labelled(story)}"
+        "The score says how far the machine is from the behaviour that was learned as normal. "
+        f"An alert begins when it stays over the limit of 1. Each fault has its own alert, and the score is that of the "
+        f"worst. {_labelled(story)}"
     )
     return join(
         facts(figures),
@@ -109,10 +110,13 @@ def _episode(story: Story, episode: Episode) -> Iterator[Content]:
     times = np.concatenate([[episode.began], *(trace.actual.outline()[0] for _, trace in traced)])
     span = float(times.min()), float(times.max())
     if traced:
-        yield legend(("line actual", "actual"), ("line expected", "expected"), ("box tint", "alert"))
+        expected = None if episode.cycle else ("line expected", "expected")
+        yield legend(("line actual", "actual"), expected, ("box tint", "alert"))
     yield columns(*(figure(words.short(name), drawings.traces(story, episode, trace, span)) for name, trace in traced))
-    if episode.raised.kind == "sensor":
+    figures = [each.suspect.expected is not None for each in episode.witnesses.values()]
+    if episode.cycle or not all(figures):  # only the message has a time, a word or a sensor's fault
         yield tag("p", f"{words.message(episode.raised)}.")
+    if episode.cycle or not any(figures):
         return
     later = any(each.named_at != episode.began for each in episode.witnesses.values())
     rows = (

@@ -12,6 +12,7 @@ from streamer.report.envelope import Envelope
 ROWS_BEFORE, _ROWS_AFTER = 160, 80
 _MOST_NAMED = 20
 _BUCKETS = 500
+_LIFT = 1.5  # of the score, which shows that a new fault is worse than those that stand
 _KINDS = ("silence", "drift", "sensor", "anomaly")  # the least serious first
 
 Expect: TypeAlias = Callable[[Floats, Collection[str]], Floats]
@@ -98,7 +99,7 @@ class Episode:
     peak: float = 0
     weight: float = 0  # grows with both length and height
     warned: bool = False  # whether it was ever more than `info`
-    _score: float = 0  # of its newest event
+    _score: float = 0  # the highest that one of its events is known to have caused
     _reached: int = 0
     _lead: Excerpt | None = None  # the rows before it, for sensors that are named later
 
@@ -108,15 +109,22 @@ class Episode:
         return self.warned, _KINDS.index(self.raised.kind), self.weight
 
     @property
+    def cycle(self) -> bool:
+        """Whether it is about how long a phase lasts. Its figures are then times, and every reading may be normal."""
+        alert = self.raised
+        return any(alert.message.startswith(f"{alert.asset}: {each.name} stays at ") for each in alert.sensors)
+
+    @property
     def complete(self) -> bool:
         return self.stop_row is not None and self._reached >= self.stop_row + _ROWS_AFTER
 
-    def note(self, alert: Alert, moment: float, row: int) -> None:
+    def note(self, alert: Alert, moment: float, row: int, others: float) -> None:
+        """`others` is the score that other alerts already accounted for."""
         self.warned |= alert.severity != "info"
         if alert.event == "cleared":
             self.ended, self.stop_row = moment, row
-        elif alert.kind == "anomaly":
-            self._score = alert.score or self._score
+        elif alert.kind == "anomaly" and alert.score and alert.score > _LIFT * others:
+            self._score = max(alert.score, self._score)
             self.peak = max(self.peak, self._score)
         for suspect in alert.sensors:
             if suspect.name not in self.witnesses and len(self.witnesses) < _MOST_NAMED:
@@ -133,11 +141,11 @@ class Episode:
         """`rows` are the newest, led by some that it may have seen. In those `shared`, several anomalies stand."""
         stop = rows.stop if self.stop_row is None else self.stop_row
         # A row's score is that of the worst fault, which may be another's.
-        own = replace(rows, score=np.where(shared, np.minimum(rows.score, self._score), rows.score))
+        own = replace(rows, score=np.where(shared, np.minimum(rows.score, max(self._score, self.peak)), rows.score))
         score = own.between(max(self.first_row, self._reached), stop).score
         if self.raised.kind == "anomaly":
             self.peak = float(np.fmax.reduce(score, initial=self.peak))
-            self.weight += float(np.nansum(np.log1p(score)))
+            self.weight += float(np.nansum(np.log1p(np.where(score == 0, 1, score))))
         else:
             self.weight += len(score)
         rows = rows.between(self.first_row - ROWS_BEFORE, stop + _ROWS_AFTER)
@@ -154,7 +162,7 @@ class Episode:
             witness.trace = None
 
     def _compare(self, rows: Excerpt, stop: int, names: Sequence[str], expect: Expect) -> None:
-        expected = expect(rows.values, self.witnesses)
+        expected = np.full_like(rows.values, np.nan) if self.cycle else expect(rows.values, self.witnesses)
         # An alert outlasts its fault, and those calm rows would dilute a short one.
         faulty = expected if self.raised.kind != "anomaly" else np.where(rows.score[:, None] > 1, expected, np.nan)
         for name, witness in self.witnesses.items():

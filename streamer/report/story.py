@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from streamer.detect.tuning import ON_DELAY
 from streamer.detect.windows import widen
 from streamer.monitor import Monitor
 from streamer.records import Alert, Floats, Ints, Result, Scores, is_text
@@ -70,11 +71,11 @@ class Story:
             if isinstance(event, Scores) and len(event.times):
                 block = rows.between(row, row := row + len(event.times))
             elif isinstance(event, Alert):
-                self._note(event, block)
+                self._note(event, block, rows)
 
         def expect(beside: Collection[str], values: Floats, named: Collection[str]) -> Floats:
             model = monitor.model(self.name)
-            if model is None or monitor.status(self.name).state in ("waiting", "warming"):
+            if model is None or model.fitted is None or monitor.status(self.name).state in ("waiting", "warming"):
                 return np.full_like(values, np.nan)
             # A sensor that another alert names is no guide to this one's.
             return np.where(self.text, np.nan, model.expected(values, {*named, *beside}))
@@ -120,7 +121,7 @@ class Story:
             old.first, np.append(old.times, times), np.append(old.score, score), np.vstack((old.values, values))
         )
 
-    def _note(self, alert: Alert, block: Excerpt) -> None:
+    def _note(self, alert: Alert, block: Excerpt, rows: Excerpt) -> None:
         """An event follows the block of rows that it was found in."""
         if alert.kind == "novelty":
             if alert.event == "raised":
@@ -132,7 +133,11 @@ class Story:
         if alert.event == "raised":
             self.kinds[alert.kind] += 1
             self._open[alert.id] = Episode(alert, self.alerts, self.clock.of_alert(alert.since), row)
-        self._open[alert.id].note(alert, moment, row)
+        beside = any(
+            each.raised.kind == "anomaly" and each.ended is None for key, each in self._open.items() if key != alert.id
+        )
+        before = rows.between(row - 3 * ON_DELAY, row - ON_DELAY).score
+        self._open[alert.id].note(alert, moment, row, float(np.fmax.reduce(before, initial=0)) * beside)
 
     def _shelve(self, episode: Episode) -> None:
         self.episodes.append(episode)
