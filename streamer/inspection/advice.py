@@ -91,7 +91,7 @@ def _keys(recording: Recording, study: Study, ignore: Sequence[str]) -> Iterator
     if settings.recipe.scaling != Recipe().scaling:
         yield f"scaling = {toml(settings.recipe.scaling)}"
     if structure and (warmup := warmup_for(study).value):
-        yield f"warmup = {warmup}"
+        yield f"warmup = {warmup}  # optional: left out, scoring starts sooner but is less sharp at first"
         if not study.asset.faults:
             path = toml(recording.path.absolute().as_posix())
             yield f"# train = {path}  # starts armed, if the file is healthy"

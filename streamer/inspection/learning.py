@@ -4,16 +4,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from streamer.detect.conditions import Condition
 from streamer.errors import UserError
 from streamer.inspection.gathering import Gathered
 from streamer.monitor import Monitor
-from streamer.records import Floats
+from streamer.records import Floats, is_text
 
 
 @dataclass(frozen=True)
 class LearnedCondition:
     sensor: str
-    values: list[str]  # the familiar ones, in order
+    values: list[str]  # the familiar ones, or stretches of them, in order
     discrete: bool  # nothing lies between them
 
 
@@ -34,6 +35,10 @@ class Learned:
     set_aside: str | None
 
 
+def significant(value: float, digits: int) -> str:
+    return f"{float(f'{value:.{digits}g}'):z.10g}"
+
+
 def learn(asset: Gathered, ignore: tuple[str, ...]) -> Learned | str:
     """As `train` would from the healthy rows, with `ignore` added to the settings; or else why it cannot."""
     monitor, settings = Monitor(), replace(asset.settings, ignore=asset.settings.ignore + ignore, like=None)
@@ -43,14 +48,23 @@ def learn(asset: Gathered, ignore: tuple[str, ...]) -> Learned | str:
         return str(error)
     model, status = monitor.model(asset.name), monitor.status(asset.name)
     assert model is not None and model.fitted is not None
-    fitted = model.fitted
+    fitted, codes = model.fitted, model.saved().knowledge.words.codes
 
     def shown(sensor: int, values: Floats) -> list[str]:
-        return [model.word(sensor, value) for value in values.tolist()]
+        """The model has a text tag's words by number."""
+        if sensor in codes:
+            values = np.array(codes[sensor])[values.round().astype(int)]
+        return [
+            asset.words.get(value, "a word") if is_text(np.array(value)) else significant(value, 4)
+            for value in values.tolist()
+        ]
+
+    def familiar(tag: Condition) -> list[str]:
+        stretches = np.split(tag.levels, np.flatnonzero(np.diff(tag.levels) > 2 * tag.tolerance) + 1)
+        return [" to ".join(dict.fromkeys(shown(tag.sensor, each[[0, -1]]))) for each in stretches]
 
     conditions = [
-        LearnedCondition(model.sensors[tag.sensor], shown(tag.sensor, tag.levels), not tag.tolerance)
-        for tag in fitted.conditions.tags
+        LearnedCondition(model.sensors[tag.sensor], familiar(tag), not tag.tolerance) for tag in fitted.conditions.tags
     ]
     phases = [
         LearnedPhase(model.sensors[cycle.sensor], value, float(np.exp(usual)))

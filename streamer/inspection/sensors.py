@@ -21,7 +21,7 @@ MEANINGS = {
     "empty": "No readings, so there is nothing to watch.",
     "patchy": "Missing in over half the rows, so not watched.",
     "missing": "The gaps are filled from the other sensors.",
-    "constant": "Any move will raise an alert. If one may change in normal running, ignore it or list it in conditions.",
+    "constant": "Any move will raise an alert. If one may change in normal use, ignore it or list it in conditions.",
     "counter": "Rises in small whole steps. If it counts something, it says nothing of health, so ignore it.",
     "one way": "Only rose or only fell here, so not watched until it turns. Ignore it if it is a counter.",
     "text": "Words that say what the machine is asked to do. If it only marks faults, ignore it.",

@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from streamer.feeds.tables import Recording
+from streamer.inspection.learning import significant
 from streamer.inspection.sensors import MEANINGS
 from streamer.inspection.structure import FAIR, GOOD, Structure
 from streamer.inspection.study import Study
@@ -152,10 +153,7 @@ def learned(study: Study) -> Iterator[str]:
         )
     if found.longest_stop:
         yield f"Stops: learned, so running is not needed. The longest lasted {length(found.longest_stop)}."
-    tags = "; ".join(
-        f"{tag.sensor} ({listed(tag.values) if tag.discrete else f'{tag.values[0]} to {tag.values[-1]}'})"
-        for tag in found.conditions
-    )
+    tags = "; ".join(f"{tag.sensor} ({listed(tag.values)})" for tag in found.conditions)
     if tags:
         source = "as configured" if study.asset.settings.conditions else "inferred"
         yield (
@@ -176,10 +174,11 @@ def sharpness(study: Study) -> tuple[str, Table]:
     if not study.learned:
         return "", []
     asset, shifts = study.asset, study.learned.smallest_shifts
+    labels = {tag.sensor for tag in study.learned.conditions if tag.discrete}  # which do not shift
     table: Table = [
-        (name, _figure(shifts[name], 2), f"{_figure(low, 4)} to {_figure(high, 4)}")
+        (name, significant(shifts[name], 2), f"{significant(low, 4)} to {significant(high, 4)}")
         for name, low, high, text in zip(asset.sensors, asset.low, asset.high, asset.text, strict=True)
-        if np.isfinite(shifts.get(name, np.nan)) and not text
+        if np.isfinite(shifts.get(name, np.nan)) and not text and name not in labels
     ]
     sentence = (
         "The smallest lasting shift that would be noticed in each sensor, in its own units, after learning from this "
@@ -193,10 +192,6 @@ def set_aside(study: Study) -> list[str]:
         return []
     stretch = study.learned.set_aside
     return [f"Learning from this file sets aside {stretch or 'no stretch of it'}."]
-
-
-def _figure(value: float, digits: int) -> str:
-    return f"{float(f'{value:.{digits}g}'):z,.10g}"
 
 
 def decay(structure: Structure) -> str:

@@ -30,8 +30,8 @@ def chapter(story: Story, anchor: str) -> Html:
     )
     caption = (
         "The score says how far the machine is from the behaviour that was learned as normal. "
-        f"An alert begins when it stays over the limit of 1. Each fault has its own alert, and the score is that of the "
-        f"worst. {_labelled(story)}"
+        "An alert begins when it stays over the limit of 1. Each fault has its own alert, and the score is that of "
+        f"the worst. {_labelled(story)}"
     )
     return join(
         facts(figures),

@@ -15,6 +15,7 @@ from click.testing import CliRunner
 from streamer.cli import main
 from streamer.config import load
 from streamer.inspection import gathering
+from tests.support import machines
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 
@@ -188,6 +189,42 @@ def test_the_pasted_settings_quiet_a_machine_that_stops_and_changes_load():
     assert "running" not in entry
     assert load(Path("pasted.toml")).settings_for("unit").warmup > timedelta(seconds=30 * 1400)
     assert "Alerts      none" in run("replay", file, "--config", "pasted.toml").output
+
+
+def test_stops_conditions_and_cycles_are_described():
+    words, [entry] = inspect(save(machines.compressor(0, 4 * machines.DAY), 60), "--report", "out.html")
+    assert "Conditions, inferred: loaded (0, 1)" in words and "running" not in entry
+    minutes = float(re.search(r"loaded stays at 1 for ([\d.]+) min", words)[1])
+    assert minutes == pytest.approx(1 / 0.125, rel=0.25)  # a bar to gain, at an eighth of a bar a minute
+    assert "loaded stays at 1 for" in Path("out.html").read_text(encoding="utf-8")
+    words, _ = inspect(save(machines.pump(0, 4 * machines.DAY), 60))
+    assert "The longest lasted 3 h" in words and "speed (0, 9" in words
+
+
+@pytest.mark.parametrize("sensor", ["discharge", "vibration"])
+def test_the_smallest_shift_is_what_a_replay_notices(sensor):
+    tags, past = machines.pump(0, 5 * machines.DAY), 4 * machines.DAY
+    words, _ = inspect(save({name: values[:past] for name, values in tags.items()}, 60, "past.csv"))
+    smallest = float(re.search(rf"Smallest shift It read .*?{sensor} ([\d.]+) ", words)[1])
+    for factor, noticed in ((0.5, False), (2, True)):
+        live = {name: values[past:] for name, values in tags.items()}
+        live[sensor] = live[sensor] + factor * smallest * machines.during(machines.DAY, 8 * machines.HOUR)
+        assert ("Alerts      none" not in run("replay", save(live, 60), "--train", "past.csv").stdout) == noticed
+
+
+def test_the_stretch_that_is_set_aside_is_given():
+    tags = machines.pump(0, 4 * machines.DAY)
+    assert "sets aside no stretch" in inspect(save(tags, 60))[0]
+    tags["vibration"][machines.DAY + 600 : machines.DAY + 720] += 3
+    assert re.search("sets aside 2026-01-02T(09|10):", inspect(save(tags, 60))[0])
+
+
+def test_a_text_tag_is_given_in_words():
+    tags = machines.extruder(0, 4 * machines.DAY)
+    words, _ = inspect(save(machines.in_words(tags), 60), "--report", "out.html")
+    assert "text product (film, pipe, sheet)" in words and "product (pipe, sheet, film)" in words
+    assert "the 5 moving sensors" in words
+    assert not re.search(r"e\+15|7,?770,?000", words + Path("out.html").read_text(encoding="utf-8"))
 
 
 def test_a_short_steady_file_does_not_cut_the_default_day_of_learning():

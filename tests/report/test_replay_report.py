@@ -12,6 +12,8 @@ from streamer.feeds.tables import Recording
 from streamer.replay import replay as replay_recording
 from streamer.replay.report import Report
 from streamer.settings import METHODS, Settings
+from tests.support import machines
+from tests.support.machines import DAY, HOUR, WEEK, during
 
 SAMPLES = Path(__file__).parents[2] / "replay_data"
 VALVE = SAMPLES / "blocked_valve.csv"
@@ -48,6 +50,43 @@ def trio(rows, seed=0):
     random = np.random.default_rng(seed)
     load = random.normal(size=rows)
     return {name: 50 + load + random.normal(0, 0.05, rows) for name in ("a", "b", "c")}
+
+
+def exported(tags):
+    """The arguments that replay a simulated machine after its first week."""
+    frame = pl.DataFrame(tags).with_columns(time=1_767_225_600 + 60 * pl.int_range(pl.len()))
+    frame[:WEEK].write_csv("past.csv")
+    frame[WEEK:].write_csv("live.csv")
+    return "live.csv", "--train", "past.csv"
+
+
+def test_faults_that_stand_together_keep_their_own_sensors_and_scores(show):
+    tags = machines.pump(0, WEEK + DAY)
+    tags["discharge"] += 0.2 * during(WEEK + DAY, WEEK + 6 * HOUR, WEEK + 20 * HOUR)
+    tags["vibration"] += 10 * during(WEEK + DAY, WEEK + 12 * HOUR, WEEK + 15 * HOUR)
+    page = show(*exported(tags))
+    parts = {text.split("\n")[0]: text for text in page.texts("article")}
+    first, second = parts["Alert 1: Abnormal behaviour in discharge"], parts["Alert 2: Abnormal behaviour in vibration"]
+    assert "vibration" not in first and "discharge" not in second
+    low, high = (float(re.search(r"Highest score: ([\d.]+)", text)[1]) for text in (first, second))
+    assert high > 3 * low > 3
+
+
+def test_a_changed_cycle_is_told_as_a_time(show):
+    page = show(*exported(machines.compressor(0, WEEK + DAY, leak=0.19 * during(WEEK + DAY, WEEK + 8 * HOUR))))
+    assert re.match(r"loaded stays at [01] for [\d.]+ min at a time, expected [\d.]+ min\.", page.texts(".lead")[0])
+    assert not page.texts("article table")
+
+
+def test_a_new_product_is_no_fault_and_no_number(show):
+    tags = machines.extruder(0, WEEK + 2 * DAY, runs=[(WEEK + 8 * HOUR, WEEK + 18 * HOUR, "rod")])
+    arguments = exported(machines.in_words(tags))
+    page = show(*arguments)
+    assert page.texts("h1") == ["No abnormal behaviour was found"]
+    assert "New conditions" in page.texts("h2") and "product is rod" in page.text
+    assert "product" not in page.texts(".loadings")[0]
+    summary = replay(*arguments).stdout
+    assert "Alerts      none" in summary and "Novelties   1" in summary and "novelty (info)" in summary
 
 
 def test_a_newcomer_finds_when_and_where_a_tennessee_eastman_fault_began(show, datasets):

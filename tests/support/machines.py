@@ -124,6 +124,12 @@ def extruder(seed, rows, *, runs=()):
     return {"product": np.array([text_code(product) for product in made])} | _measured(seed, true, noise)
 
 
+def in_words(tags):
+    """An extruder's tags as a file holds them."""
+    words = {text_code(product): product for product in PRODUCTS}
+    return tags | {"product": [words[code] for code in tags["product"]]}
+
+
 def turbine(seed, rows, *, veer=0.0):
     """A wind turbine that follows a wind from about 320 degrees, plus `veer`."""
     random = np.random.default_rng([seed, 0])
