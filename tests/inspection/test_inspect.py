@@ -192,13 +192,15 @@ def test_the_pasted_settings_quiet_a_machine_that_stops_and_changes_load():
 
 
 def test_stops_conditions_and_cycles_are_described():
-    words, [entry] = inspect(save(machines.compressor(0, 4 * machines.DAY), 60), "--report", "out.html")
-    assert "Conditions, inferred: loaded (0, 1)" in words and "running" not in entry
+    Path("own.toml").write_text('[[assets]]\nname = "unit"\ntopic = "t"\nconditions = ["loaded"]')
+    file = save(machines.compressor(0, 4 * machines.DAY), 60)
+    words, [entry] = inspect(file, "--config", "own.toml", "--report", "out.html")
+    assert "Conditions, as configured: loaded (0, 1)" in words and entry["conditions"] == ["loaded"]
     minutes = float(re.search(r"loaded stays at 1 for ([\d.]+) min", words)[1])
     assert minutes == pytest.approx(1 / 0.125, rel=0.25)  # a bar to gain, at an eighth of a bar a minute
     assert "loaded stays at 1 for" in Path("out.html").read_text(encoding="utf-8")
     words, _ = inspect(save(machines.pump(0, 4 * machines.DAY), 60))
-    assert "The longest lasted 3 h" in words and "speed (0, 9" in words
+    assert "The longest lasted 3 h" in words and "Conditions, inferred: speed (0, 9" in words
 
 
 @pytest.mark.parametrize("sensor", ["discharge", "vibration"])
@@ -216,7 +218,8 @@ def test_the_stretch_that_is_set_aside_is_given():
     tags = machines.pump(0, 4 * machines.DAY)
     assert "sets aside no stretch" in inspect(save(tags, 60))[0]
     tags["vibration"][machines.DAY + 600 : machines.DAY + 720] += 3
-    assert re.search("sets aside 2026-01-02T(09|10):", inspect(save(tags, 60))[0])
+    start, end = re.search(r"sets aside (\S+) to (\S+)", inspect(save(tags, 60))[0]).groups()
+    assert "2026-01-02" < start < "2026-01-02T10:05" and "2026-01-02T11:55" < end < "2026-01-04"
 
 
 def test_a_text_tag_is_given_in_words():

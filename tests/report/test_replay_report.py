@@ -73,9 +73,11 @@ def test_faults_that_stand_together_keep_their_own_sensors_and_scores(show):
 
 
 def test_a_changed_cycle_is_told_as_a_time(show):
-    page = show(*exported(machines.compressor(0, WEEK + DAY, leak=0.19 * during(WEEK + DAY, WEEK + 8 * HOUR))))
+    Path("own.toml").write_text('[[assets]]\nname = "live"\ntopic = "t"\nconditions = ["loaded"]')
+    tags = machines.compressor(0, WEEK + DAY, leak=0.19 * during(WEEK + DAY, WEEK + 8 * HOUR))
+    page = show(*exported(tags), "--config", "own.toml")
     assert re.match(r"loaded stays at [01] for [\d.]+ min at a time, expected [\d.]+ min\.", page.texts(".lead")[0])
-    assert not page.texts("article table")
+    assert not page.texts("article:first-of-type table")
 
 
 def test_a_new_product_is_no_fault_and_no_number(show):
