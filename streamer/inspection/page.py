@@ -52,7 +52,9 @@ def _sections(recording: Recording, study: Study) -> Iterator[Html]:
         yield section("What is learned", *learned)
     sentence, shifts = wording.sharpness(study)
     if sentence:
-        yield section("Sharpness", tag("p", sentence), table(wording.SHARPNESS_HEADS, shifts, [1]) if shifts else None)
+        yield section(
+            "Sharpness", tag("p", sentence), table(wording.SHARPNESS_HEADS, shifts, [1, 2]) if shifts else None
+        )
     if not structure:
         return
     if len(structure.spectrum.shares) > 1:

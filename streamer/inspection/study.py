@@ -77,4 +77,7 @@ def study(asset: Gathered) -> Study:
     if found.structure:
         learned = learn(asset, tuple(name for name in ignored if not {"*", "?"} & set(name)))
         found.learned, found.refusal = (None, learned) if isinstance(learned, str) else (learned, None)
+    if found.learned:  # a state or a phase is meant to have few values
+        labels = {tag.sensor for tag in found.learned.conditions if tag.discrete}
+        found.findings = [each for each in found.findings if not (each.kind == "coarse" and each.sensor in labels)]
     return found

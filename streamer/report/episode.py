@@ -80,6 +80,7 @@ class Witness:
     before: Departure = field(default_factory=Departure)
     during: Departure = field(default_factory=Departure)
     stop: int = 0  # the row that it has reached
+    angle: bool = False  # it wraps at north, so its means and differences say nothing
 
     @property
     def growth(self) -> float:

@@ -85,8 +85,14 @@ class Story:
         for episode in episodes:
             counts = anomalies if episode.raised.kind == "anomaly" else others
             counts += episode.stands(rows)
+        fitted = (model := monitor.model(self.name)) and model.fitted
+        angles = {self.sensors[column] for column in np.flatnonzero(fitted.scaling.angles)} if fitted else set()
         for episode in episodes:
-            beside = {name for other in episodes if episode.overlaps(other) for name in other.witnesses}
+            for name, witness in episode.witnesses.items():
+                witness.angle |= name in angles
+            beside = {
+                name for other in episodes if episode.overlaps(other) and not other.cycle for name in other.witnesses
+            }
             episode.follow(rows, anomalies > 1, self.sensors, partial(expect, beside))
             if episode.complete:
                 self._shelve(self._open.pop(episode.raised.id))

@@ -66,7 +66,8 @@ def verdict(story: Story) -> list[Html]:
         return [join(*_all_clear(story))]
     if main.raised.kind == "sensor":
         return [join(f"{message(main.raised)}."), join(*_course(story, main))]
-    departures = (tag("span", *_departure(each), cls="point") for each in leading(main)[:3] if each.during.rows)
+    told = (each for each in leading(main)[:3] if each.during.rows and not each.angle)
+    departures = (tag("span", *_departure(each), cls="point") for each in told)
     return [join(*departures) or join(f"{message(main.raised)}."), join(*_course(story, main))]
 
 

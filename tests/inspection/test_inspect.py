@@ -214,6 +214,11 @@ def test_the_smallest_shift_is_what_a_replay_notices(sensor):
         assert ("Alerts      none" not in run("replay", save(live, 60), "--train", "past.csv").stdout) == noticed
 
 
+def test_a_phase_is_not_called_coarse():
+    words, _ = inspect(save(machines.vessel(0, 4 * machines.DAY), 60))
+    assert "step (0, 1, 2, 3, 4, 5)" in words and "coarse" not in words
+
+
 def test_the_stretch_that_is_set_aside_is_given():
     tags = machines.pump(0, 4 * machines.DAY)
     assert "sets aside no stretch" in inspect(save(tags, 60))[0]

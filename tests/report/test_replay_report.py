@@ -61,9 +61,10 @@ def exported(tags):
 
 
 def test_faults_that_stand_together_keep_their_own_sensors_and_scores(show):
-    tags = machines.pump(0, WEEK + DAY)
-    tags["discharge"] += 0.2 * during(WEEK + DAY, WEEK + 6 * HOUR, WEEK + 20 * HOUR)
-    tags["vibration"] += 10 * during(WEEK + DAY, WEEK + 12 * HOUR, WEEK + 15 * HOUR)
+    rows = WEEK + DAY
+    tags = machines.pump(0, rows, speed=[(WEEK + 4 * HOUR, rows, 1200)])
+    tags["discharge"] += 0.2 * during(rows, WEEK + 6 * HOUR, WEEK + 20 * HOUR)
+    tags["vibration"] += 10 * during(rows, WEEK + 12 * HOUR, WEEK + 15 * HOUR)
     page = show(*exported(tags))
     parts = {text.split("\n")[0]: text for text in page.texts("article")}
     first, second = parts["Alert 1: Abnormal behaviour in discharge"], parts["Alert 2: Abnormal behaviour in vibration"]
@@ -78,6 +79,12 @@ def test_a_changed_cycle_is_told_as_a_time(show):
     page = show(*exported(tags), "--config", "own.toml")
     assert re.match(r"loaded stays at [01] for [\d.]+ min at a time, expected [\d.]+ min\.", page.texts(".lead")[0])
     assert not page.texts("article:first-of-type table")
+
+
+def test_an_angle_is_not_averaged_across_north(show):
+    tags = machines.turbine(0, WEEK + DAY, veer=30)
+    tags["nacelle"] = (tags["nacelle"] + 25 * during(WEEK + DAY, WEEK + HOUR)) % 360
+    assert re.match(r"(nacelle|vane) is [\d.]+, expected [\d.]+", show(*exported(tags)).texts(".lead")[0])
 
 
 def test_a_new_product_is_no_fault_and_no_number(show):
