@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import compress, repeat
+from itertools import chain, compress, repeat
 
 import numpy as np
 
@@ -11,8 +11,9 @@ from streamer.align.builder import RowBuilder
 from streamer.align.layout import FEWEST, LONGEST_PERIOD, Layout, Reading, Survey
 from streamer.align.out_of_order import Losses
 from streamer.align.record import AlignerRecord
-from streamer.align.rows import IDLE, LATEST, NEVER, Rows
+from streamer.align.rows import IDLE, LATEST, LEAP, NEVER, Rows
 from streamer.align.timeline import Timeline
+from streamer.align.words import HeldWords
 from streamer.records import SECOND, Drop, Input, Readings, Samples
 from streamer.settings import Settings
 
@@ -26,6 +27,7 @@ class Aligner:
         self._settings, self._losses, self._builder = settings, Losses(), RowBuilder()
         self._timeline = Timeline(self._builder, self._losses)
         self._sensors: tuple[str, ...] = ()
+        self._words = HeldWords()
         self._survey = None if settings.period else Survey()  # until the layout is known
         self._stopped = False  # a stopped machine does not show how fast its tags come
         self._whole = 0  # lines that had every sensor so far; -1 once one has not
@@ -92,6 +94,16 @@ class Aligner:
 
     def push(self, block: Input) -> Iterator[Rows]:
         block = self._in_range(block)
+        if not (block.words or self._words.held):
+            return self._push(block)
+        runs = []
+        for changes, numbers in self._words.split(block, self._columns(block.sensors)):
+            for change in changes:
+                self._change_word(*change)
+            runs.append(self._push(numbers))
+        return chain.from_iterable(runs)
+
+    def _push(self, block: Input) -> Iterator[Rows]:
         if isinstance(block, Samples):
             columns = self._columns(block.sensors)
             self._put(zip(columns, block.times, block.values, block.arrivals or repeat(0), strict=False))
@@ -99,7 +111,7 @@ class Aligner:
             self._put_lines(block)
         elif len(block.times):
             self._builder.add_whole(self._columns(block.sensors), block.times, block.values, late=False, live=False)
-        return self._builder.take()
+        return self._take()
 
     def advance(self, now: int) -> Iterator[Rows]:
         """Our clock has come so far. Gives the rows that wait, if the feed is idle."""
@@ -117,14 +129,14 @@ class Aligner:
         """One more row of unchanged values, if the feed reports on change and its clock has come so far."""
         if not self._regular:
             self._timeline.repeat(now - self._patience - self.lag)
-        return self._builder.take()
+        return self._take()
 
     def flush(self, *, final: bool = False) -> Iterator[Rows]:
         """Nothing more is coming for now, or ever: make rows of what there is."""
         if self._survey and self._survey.readings and (final or self._survey.most >= FEWEST):
             self._decide(self._survey)
         self._timeline.flush(final=final)
-        return self._builder.take()
+        return self._take()
 
     def excuse(self, now: int) -> None:
         """The quiet until now is no silence, and says nothing about the feed."""
@@ -140,6 +152,7 @@ class Aligner:
         self._configure(self._timeline.layout)
         unread = {column for column, name in enumerate(self._sensors) if not settings.reads(name)}
         self._timeline.forget(unread)
+        self._words.forget(unread)
         self._regular = [column for column in self._regular if column not in unread]
 
     def take_dropped(self) -> tuple[dict[Drop, int], list[str]]:
@@ -180,6 +193,8 @@ class Aligner:
             carried=carried,
             present=present,
             presence=builder.presence.save(),
+            words=dict(self._words.held),
+            coming_words=list(self._words.coming),
         )
 
     @classmethod
@@ -196,11 +211,36 @@ class Aligner:
         aligner._survey = None if record.survey is None else Survey.of(record.survey)
         aligner._stopped, aligner._whole, aligner._split = record.stopped, record.whole, record.split
         aligner._regular = list(record.regular)
+        aligner._words = HeldWords(dict(record.words), list(record.coming_words))
         return aligner
 
     @property
     def _patience(self) -> int:
         return max(IDLE, int(3 * self.longest_gap))
+
+    @property
+    def _front(self) -> int:
+        """The time of the newest number, even if it still waits for a place."""
+        waiting = (self._survey and self._survey.readings) or self._timeline.out_of_order.readings
+        return max(self._timeline.newest, waiting[-1][1] if waiting else NEVER)
+
+    def _change_word(self, time: int, column: int, code: float) -> None:
+        if math.isnan(code):
+            return self._words.forget({column})
+        if column not in self._words:  # it may have passed for a number until now
+            if self._timeline.last[column] != NEVER:
+                self._timeline.forget({column})
+                self._regular = [each for each in self._regular if each != column]
+            if self._survey and column in self._survey.times:
+                self._survey = Survey.of([reading for reading in self._survey.readings if reading[0] != column])
+        # A word that is far ahead of the numbers, as by another clock, holds from the next of them.
+        return self._words.change(time if time <= self._front + LEAP else self._front + 1, column, code)
+
+    def _take(self) -> Iterator[Rows]:
+        runs = self._builder.take()
+        if not self._words.held:
+            return runs
+        return self._words.fill(runs, self.recent[-1] if self.recent else NEVER, self._front + LEAP)
 
     def _configure(self, layout: Layout) -> None:
         stale_after, rule = self._settings.stale_after, self._settings.running
@@ -221,7 +261,7 @@ class Aligner:
             self._losses.count("timestamp", int((~keep).sum()))
             arrivals = block.arrivals and list(compress(block.arrivals, keep))
             sensors, values = list(compress(block.sensors, keep)), list(compress(block.values, keep))
-            return Samples(block.asset, sensors, list(compress(block.times, keep)), values, arrivals)
+            return Samples(block.asset, sensors, list(compress(block.times, keep)), values, arrivals, block.words)
         lost = block.values[~keep].size if block.present is None else int(block.present[~keep].sum())
         self._losses.count("timestamp", lost)
         return replace(

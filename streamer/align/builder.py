@@ -132,7 +132,7 @@ class RowBuilder:
         draft.changes.append((carried, readings))
         held.update(carried)
         held.update(readings)
-        self.sparse = len(readings) < len(held)
+        self.sparse = len(readings) < seen
 
     def add_whole(self, columns: Sequence[int], times: Ints, values: Floats, *, late: bool, live: bool) -> None:
         """Rows that have every sensor so far. Unless they are `live`, nothing else will come between them."""

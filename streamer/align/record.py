@@ -82,3 +82,5 @@ class AlignerRecord(_Record, frozen=True, kw_only=True):
     carried: list[int] = []
     present: list[int] = []
     presence: PresenceRecord = field(default_factory=PresenceRecord)
+    words: dict[int, float] = {}  # the code that each text tag holds
+    coming_words: list[tuple[int, int, float]] = []  # time, sensor, code
