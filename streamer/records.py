@@ -22,6 +22,7 @@ State: TypeAlias = Literal["waiting", "warming", "provisional", "scoring", "paus
 
 SECOND = 1_000_000_000
 DAY = 86_400 * SECOND
+SWITCHES = {"true": 1, "false": 0, "on": 1, "off": 0, "yes": 1, "no": 0, "wahr": 1, "falsch": 0}
 _TEXT, _TEXTS = 7.77e15, 1 << 23  # the codes' differences are exact even in 32 bits
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 

@@ -37,6 +37,22 @@ def test_the_reference_shows_every_key():
     assert shown | {"password"} == {key for shape in (Mqtt, Metrics, State, Asset) for key in shape.__struct_fields__}
 
 
+def test_conditions_and_a_sister_among_the_entrys_own_assets(write):
+    path = write(ENTRY + 'sensors = ["flow"]\nconditions = ["speed", "product"]\nlike = "pump1"')
+    first, second = (load(path).settings_for(asset) for asset in ("pump1", "pump2"))
+    assert (first.like, second.like, second.conditions) == (None, "pump1", ("speed", "product"))
+    assert second.reads("speed") and not second.reads("head")
+    said = CliRunner().invoke(main, ["check", str(path)]).stdout
+    assert "its conditions are speed, product" in said and "its sister pump1" in said
+
+
+@pytest.mark.parametrize("command", ["replay", "inspect"])
+def test_a_condition_that_the_file_lacks_is_refused(command, tmp_path):
+    (tmp_path / "p.csv").write_text('flow,"speed, rpm"\n1.5,2.5\n2.5,3.5\n')
+    result = CliRunner().invoke(main, [command, str(tmp_path / "p.csv"), "--conditions", '"speed, rpm", flw'])
+    assert result.exit_code == 2 and "--conditions names 'flw', which is not in it" in result.stderr
+
+
 def test_every_format_has_a_decoder():
     assert len({type(decoder_for(Asset(name="a", topic="#", format=name))) for name in FORMATS}) == len(FORMATS)
 
@@ -85,6 +101,14 @@ def test_every_format_has_a_decoder():
         (ENTRY + 'tags = "{tag}"', 'write it like "Line1.{asset}.{sensor}"'),
         ('[[assets]]\nname = "a"\ntopic = "t"\ntags = "{asset}.{sensor}"', 'Set name = "{asset}"'),
         (ENTRY + 'sensors = "Flow"', "sensors must be a list of names"),
+        (ENTRY + 'conditions = "speed"', "conditions must be a list of names"),
+        (ENTRY + 'conditions = [""]', "conditions has an empty name"),
+        (ENTRY + 'conditions = ["speed*"]', "conditions takes no pattern"),
+        (ENTRY + 'like = ["a"]', "like must be the name of one asset"),
+        (ENTRY + 'like = "{asset}"', "like must be the name of one asset"),
+        (ENTRY + 'like = "plant/a"', "like must be the name of one asset"),
+        ('[[assets]]\nname = "a"\ntopic = "t"\nlike = "a"', "entry 1: like names 'a' itself"),
+        ('[[assets]]\nname = "n-{asset}"\ntopic = "{asset}"\nlike = "a"', "which no [[assets]] entry can give"),
         (ENTRY + "ignore = [1]", "ignore must be a list of names"),
         (ENTRY + "period = 10", "period must be a time in quotes"),
         (ENTRY + 'stale_after = "0s"', "stale_after: this must be longer than zero"),

@@ -1,5 +1,6 @@
 """The arguments and options that several commands take."""
 
+import csv
 from collections.abc import Callable, Iterable
 from datetime import datetime
 from pathlib import Path
@@ -17,6 +18,12 @@ OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
 _DECIMALS = {"point": ".", "comma": ","}
 _READING = (
     click.option("--ignore", multiple=True, metavar="COLUMN", help="Leave a column or tag out. Repeatable."),
+    click.option(
+        "--conditions",
+        multiple=True,
+        metavar="TAG,...",
+        help="The tags that say what the machine is asked to do.  [default: inferred]",
+    ),
     click.option("--from", "start", metavar="TIME", help="Start at this time, such as 2026-01-31 or 2026-01-31T14:05."),
     click.option("--to", "end", metavar="TIME", help="Stop before this time."),
     click.option("--timezone", metavar="ZONE", help="Of times that give none, such as Europe/Berlin.  [default: UTC]"),
@@ -42,6 +49,7 @@ def options_from(config: Path | None, reading: dict[str, Any]) -> "Options":
     parsed: dict[str, Any] = {
         "start": _time("--from", reading["start"]),
         "end": _time("--to", reading["end"]),
+        "conditions": _names(reading["conditions"]),
         "decimal": _DECIMALS.get(reading["decimal"]),
     }
     return Options(config=load(config) if config else Config(), **(reading | parsed))
@@ -64,6 +72,12 @@ def seconds_from(duration: str) -> float:
         if not (length := parse_duration(f"{duration}s" if duration[-1:].isdecimal() else duration)):
             raise UserError("this must be longer than zero.")
     return length.total_seconds()
+
+
+def _names(lists: Iterable[str]) -> tuple[str, ...]:
+    """A name that holds a comma goes in double quotes."""
+    rows = csv.reader((" ".join(text.splitlines()) for text in lists), skipinitialspace=True)
+    return tuple(dict.fromkeys(name.strip() for row in rows for name in row if name.strip()))
 
 
 def _time(option: str, text: str | None) -> datetime | None:

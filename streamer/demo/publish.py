@@ -39,14 +39,15 @@ def publish_recording(recording: Recording, mqtt: Mqtt, topic: str, speed: float
     return sender.sent
 
 
-def _rows(readings: Input) -> Iterator[tuple[int, str, dict[str, float]]]:
+def _rows(readings: Input) -> Iterator[tuple[int, str, dict[str, float | str]]]:
+    words = readings.words or {}
     if isinstance(readings, Samples):
         samples = zip(readings.times, readings.sensors, readings.values, strict=True)
         for moment, together in groupby(samples, key=itemgetter(0)):
-            yield moment, readings.asset, {sensor: value for _, sensor, value in together}
+            yield moment, readings.asset, {sensor: words.get(value, value) for _, sensor, value in together}
         return
     for line, moment in enumerate(readings.times.tolist()):
-        row = zip(readings.sensors, readings.values[line].tolist(), strict=True)
+        row = zip(readings.sensors, [words.get(value, value) for value in readings.values[line].tolist()], strict=True)
         yield moment, readings.asset, dict(row if readings.present is None else compress(row, readings.present[line]))
 
 

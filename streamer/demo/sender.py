@@ -26,7 +26,7 @@ class Sender:
         self._changed = threading.Condition()
         client.on_publish = self._on_publish
 
-    def send(self, topic: str, nanoseconds: int, row: Mapping[str, float]) -> None:
+    def send(self, topic: str, nanoseconds: int, row: Mapping[str, float | str]) -> None:
         # Receivers tell an epoch's unit by its size, so the coarsest one that loses nothing will do.
         unit = next(unit for unit in (1_000_000, 1000, 1) if nanoseconds % unit == 0)
         self.wait(_WINDOW)

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from streamer.config import Asset, Config, Mqtt
 from streamer.config.checks import check_asset
-from streamer.config.suggesting import suggest_running
 from streamer.config.writing import toml, toml_lines
 from streamer.discover.grouping import Proposal, propose
 from streamer.discover.listening import Capture
@@ -121,8 +120,6 @@ def _section(proposal: Proposal, assets: _Assets, capture: Capture) -> Iterator[
                 yield _comment("These tags come as bare numbers, and cannot be read until the node's next birth.")
                 yield _comment("Run discover again with --rebirth to see them.")
             yield "# rebirth = true  # lets the daemon ask a node for its tag names, which it resends to every consumer"
-    if rule := suggest_running(list(assets.values())):
-        yield f"# running = {toml(rule)}  # pauses scoring while the machine is stopped; check it first"
 
 
 def _rate(feeds: list[TopicSurvey], assets: _Assets, seconds: float) -> str:

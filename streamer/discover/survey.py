@@ -2,18 +2,19 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 
 from streamer.config import Asset, Records
 from streamer.discover.records import guess_records
-from streamer.feeds.decoding import Decoder, Rejected
+from streamer.feeds.decoding import Decoder, Rejected, Value
 from streamer.feeds.formats import decoder_for
 from streamer.feeds.router import Message
 from streamer.feeds.sparkplug import address_of
 from streamer.feeds.topics import Pattern
+from streamer.feeds.values import number
 
 # These decoders forgive much, so each is tried only on a payload that has a key typical of its gateway.
 _GATEWAYS = {
@@ -118,16 +119,22 @@ class _Tally:
     def row(self, topic: str, tags: tuple[str, ...], values: bytes, time: int | None, scope: str = "") -> None:
         self.samples(topic, tags, [time], [0.0] * len(tags), scope)
 
+    def fields(self, topic: str, fields: Mapping[str, Value], time: int | None, scope: str = "") -> None:
+        self.samples(topic, list(fields), [time], list(fields.values()), scope)
+
+    def text(self, topic: str, tag: str, time: int | None, value: str, scope: str = "") -> None:
+        """Numbers alone decide a feed's format and its assets."""
+
     def samples(
         self,
         topic: str,
         tags: Sequence[str],
         times: Sequence[int | None],
-        values: Sequence[float | None],
+        values: Sequence[Value],
         scope: str = "",
     ) -> None:
         for tag, value in zip(tags, values, strict=True):
-            if value is not None:
+            if value is not None and number(value) is not None:
                 self.feed.tags[f"{scope}.{tag}" if scope else tag] = tag
         self._newest = max([self._newest, *filter(None, times)])
 

@@ -1,11 +1,12 @@
 """Gathers the readings of many messages into a few blocks for each asset."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from operator import itemgetter
 
 import numpy as np
 
-from streamer.records import Input, Outage, Readings, Samples
+from streamer.records import Input, Outage, Readings, Samples, is_text
 
 # Plain tuples, because there are so many.
 Line = tuple[int, tuple[str, ...], bytes, int]  # time, sensors, their values packed as native doubles, arrival
@@ -48,17 +49,23 @@ class Blocks:
             self._close(asset)
         self._closed.append(outage)
 
-    def take(self) -> list[Input | Outage]:
+    def take(self, words: Mapping[float, str]) -> list[Input | Outage]:
         for asset in list(self._open):
             self._close(asset)
         taken, self._closed = self._closed, []
-        return taken
+        return [block if isinstance(block, Outage) else _worded(block, words) for block in taken] if words else taken
 
     def _close(self, asset: str) -> None:
         if isinstance(block := self._open.pop(asset, None), list):
             self._closed += [_readings(asset, lines) for lines in (_pieces(block) if len(block) > 1 else [block])]
         elif block is not None:
             self._closed.append(block)
+
+
+def _worded(block: Input, words: Mapping[float, str]) -> Input:
+    values = np.asarray(block.values)
+    own = {code: words[code] for code in values[is_text(values)].tolist() if code in words}
+    return replace(block, words=own) if own else block
 
 
 def _pieces(lines: list[Line]) -> Iterator[list[Line]]:

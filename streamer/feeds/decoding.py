@@ -1,7 +1,7 @@
 """What every payload format is given, and what it gives back."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, Literal, Protocol
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, Protocol, TypeAlias
 
 from streamer.config import Asset
 
@@ -16,6 +16,7 @@ MAX_TOPICS = 100_000  # that are remembered
 Reason = Literal[
     "malformed", "timestamp", "no_readings", "retained", "name", "topic", "limit", "birth", "gap", "command", "internal"
 ]
+Value: TypeAlias = float | str | None  # None is a bad reading if the tag has had numbers, and otherwise no reading
 
 
 class Rejected(Exception):
@@ -35,8 +36,8 @@ class Sink(Protocol):
     An entry's `tags` is matched against `scope.tag`, so `tags = "{sensor}"` gives full names. Without `tags`, the scope
     is part of a sensor's name only where another scope has already taken the short one.
 
-    Times are nanoseconds since the epoch that fit in 64 bits, or None where the payload gives none. A value is finite,
-    or NaN for a bad reading.
+    Times are nanoseconds since the epoch that fit in 64 bits, or None where the payload gives none. A number is finite,
+    or NaN for a bad reading. Text is passed on as it is, since what it means depends on what its tag has held.
     """
 
     arrival: int
@@ -45,15 +46,21 @@ class Sink(Protocol):
     def row(self, topic: str, tags: tuple[str, ...], values: bytes, time: int | None, scope: str = "") -> None:
         """Tags that were read together, with their values packed as native doubles."""
 
+    def fields(self, topic: str, fields: Mapping[str, Value], time: int | None, scope: str = "") -> None:
+        """Tags that were read together, where some may be text."""
+
     def samples(
         self,
         topic: str,
         tags: Sequence[str],
         times: Sequence[int | None],
-        values: Sequence[float | None],
+        values: Sequence[Value],
         scope: str = "",
     ) -> None:
-        """Single tags, in any order. None is text: a bad reading if the tag has had numbers, otherwise no reading."""
+        """Single tags, in any order."""
+
+    def text(self, topic: str, tag: str, time: int | None, value: str, scope: str = "") -> None:
+        """A tag that its sender declares to be text, and so is never a number."""
 
     def knows(self, topic: str, tag: str, scope: str = "") -> bool:
         """Whether the tag has had a reading."""

@@ -7,7 +7,7 @@ from typing import Any
 from streamer.feeds.decoding import Decoder, Rejected, Sink
 from streamer.feeds.json_rows import send_row
 from streamer.feeds.timestamps import nanoseconds
-from streamer.feeds.values import label, listed, parse_json
+from streamer.feeds.values import label, listed, number, parse_json
 
 # Possessive, so that a line takes time in proportion to its length, whatever it holds.
 _NAME = r"(?:[^\\ ,=\n]++|\\.)++"
@@ -20,6 +20,7 @@ _LINE = re.compile(
 _TAG = re.compile(rf",({_NAME})=({_NAME})")
 _FIELD = re.compile(rf"({_NAME})=({_VALUE})")
 _ESCAPE = re.compile(r"\\([ ,=\\])")
+_QUOTED = re.compile(r'\\(["\\])')
 _BOOLEANS = {"t": True, "T": True, "f": False, "F": False}
 
 
@@ -63,11 +64,16 @@ def _metric(line: re.Match[str]) -> dict[str, Any] | str:
     return {
         "name": _plain(name),
         "tags": {key: _plain(value) for key, value in _TAG.findall(tags)},
-        "fields": {
-            _plain(key): _BOOLEANS.get(text, text.rstrip("iu").strip('"')) for key, text in _FIELD.findall(fields)
-        },
+        "fields": {_plain(key): _value(text) for key, text in _FIELD.findall(fields)},
         "timestamp": stamp,
     }
+
+
+def _value(text: str) -> bool | float | str:
+    if text.startswith('"'):
+        return _QUOTED.sub(r"\1", text[1:-1])
+    found = _BOOLEANS.get(text, number(text.rstrip("iu")))
+    return "" if found is None else found
 
 
 def _plain(name: str) -> str:

@@ -6,14 +6,14 @@ from typing import Any
 import msgspec
 
 from streamer.config import Asset, Records
-from streamer.feeds.decoding import Decoder, Rejected, Sink
+from streamer.feeds.decoding import Decoder, Rejected, Sink, Value
 from streamer.feeds.json_rows import send_row
 from streamer.feeds.timestamps import TIME_KEYS, all_nanoseconds, nanoseconds
 from streamer.feeds.values import judged, label, leaves, listed, parse_json
 
 KEPWARE = Records(list="values", tag="id", value="v", time="t", quality="q")
 
-Columns = tuple[list[str], list[int | None], list[float | None]]  # tags, times and values
+Columns = tuple[list[str], list[int | None], list[Value]]  # tags, times and values
 _ABSENT = object()
 
 
@@ -58,7 +58,7 @@ class RecordReader:
         shape = self._shape
         tags: list[str] = []
         times: list[int | None] = []
-        values: list[float | None] = []
+        values: list[Value] = []
         for keys, outer_stamp, record in self._records(document, self._path, "", None, sink):
             try:
                 name = label(_field(record, shape.tag)) if shape.tag else ""

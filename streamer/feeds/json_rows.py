@@ -1,6 +1,5 @@
 """The `json` format: objects, flat or nested, that each hold a row and perhaps its time."""
 
-import math
 import reprlib
 import struct
 from collections.abc import Callable, Iterable
@@ -10,7 +9,7 @@ from typing import Any
 from streamer.config import Asset
 from streamer.feeds.decoding import MAX_TAGS, Decoder, Rejected, Sink
 from streamer.feeds.timestamps import TIME_KEYS, nanoseconds
-from streamer.feeds.values import leaves, listed, number, parse_json
+from streamer.feeds.values import judged, leaves, listed, parse_json
 
 _TAG_KEYS = ("tag", "name", "id")
 
@@ -65,8 +64,10 @@ class JsonRows(Decoder):
                 fields.append((path, value))
         _, _, time_key, stamp = min(stamps, key=lambda found: found[:2], default=(0, 0, None, None))
         time = None if stamp is None else nanoseconds(stamp, self.zone, sink.arrival)
-        tags = send_row(sink, topic, fields, time)
-        if plain and len(tags) + bool(stamps) == len(row) and all(tag in row for tag in tags):
+        send_row(sink, topic, fields, time)
+        flat = plain and fields and len(fields) + bool(stamps) == len(row)
+        if flat and all(tag in row and type(value) not in (str, list) for tag, value in fields):
+            tags = tuple(tag for tag, _ in fields)
             self._remembered += len(row)
             if self._remembered > MAX_TAGS:
                 self._layouts, self._remembered = {}, 0
@@ -86,21 +87,8 @@ class JsonRows(Decoder):
         return record
 
 
-def send_row(
-    sink: Sink, topic: str, fields: Iterable[tuple[str, Any]], time: int | None, scope: str = ""
-) -> tuple[str, ...]:
-    """Passes on the fields that are readings, and gives their names."""
-    readings: dict[str, float] = {}
-    for tag, value in fields:
-        if (found := number(value)) is not None:
-            readings[tag] = found
-        elif sink.knows(topic, tag, scope):
-            readings[tag] = math.nan  # a word such as "Bad" in place of a reading
-    if not readings:
-        raise Rejected("no_readings", "no field holds a number. A list of tags needs another format, or `records`")
-    tags = tuple(readings)
-    sink.row(topic, tags, struct.pack(f"{len(tags)}d", *readings.values()), time, scope)
-    return tags
+def send_row(sink: Sink, topic: str, fields: Iterable[tuple[str, Any]], time: int | None, scope: str = "") -> None:
+    sink.fields(topic, {tag: value if type(value) is float else judged(value) for tag, value in fields}, time, scope)
 
 
 def _is_time(value: Any) -> bool:

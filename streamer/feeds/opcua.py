@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from streamer.feeds.decoding import Decoder, Rejected, Sink
+from streamer.feeds.decoding import Decoder, Rejected, Sink, Value
 from streamer.feeds.timestamps import nanoseconds
 from streamer.feeds.values import judged, label, leaves, listed, parse_json
 
@@ -30,7 +30,7 @@ class OpcUa(Decoder):
         sent, usable = _stamp(message), _is_good(message, shift=16)
         tags: list[str] = []
         times: list[int | None] = []
-        values: list[float | None] = []
+        values: list[Value] = []
         for name, field in fields.items():
             try:
                 stamp, good, value = sent, usable, field

@@ -82,6 +82,14 @@ class Placer:
             source.tags, source.shares = tags, shares
         return shares
 
+    def locate(self, source: Source, tag: str) -> Place | None:
+        """Where a tag would go if it were admitted."""
+        try:
+            place = self._find(source, tag)
+        except Rejected:
+            return None
+        return None if place is UNWANTED else place
+
     def clear(self) -> None:
         """Every tag is placed anew when it next comes."""
         self._sources, self._remembered = {}, 0

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from streamer.config import Asset, Config
 from streamer.feeds.decoding import MAX_ASSETS, MAX_SENSORS, MAX_TAGS, Rejected
+from streamer.feeds.text_tags import TextTags
 from streamer.settings import Settings
 
 
@@ -15,6 +16,7 @@ class Roster:
         self.settings: dict[str, Settings] = {}
         self.sensors: dict[str, dict[str, str]] = {}  # each asset's, with the scope that each came from
         self.former: dict[str, dict[str, str]] = {}  # the same of forgotten assets, so that names stay as they were
+        self.text = TextTags()
         for entry in config.assets:
             if entry.fixed:
                 self.admit(entry.name, entry)
@@ -30,7 +32,7 @@ class Roster:
         if asset not in self.entries:
             if len(self.entries) >= MAX_ASSETS and not entry.fixed:
                 raise Rejected("limit", f"there are already {MAX_ASSETS} assets")
-            self.entries[asset], self.settings[asset] = entry, self._config.settings_of(entry)
+            self.entries[asset], self.settings[asset] = entry, self._config.settings_of(entry, asset)
             self.sensors[asset] = known
         # One that returns takes its names back at once, whichever scope is heard first.
         new = self.former.pop(asset, {}) | new
@@ -48,6 +50,7 @@ class Roster:
         del self.entries[asset], self.settings[asset]
         sensors = self.sensors.pop(asset)
         self._count -= len(sensors)
+        self.text.seen.pop(asset, None)
         if len(set(sensors.values())) > 1:
             self.former[asset] = sensors
         return self.former.get(asset, {})

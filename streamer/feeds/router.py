@@ -39,6 +39,7 @@ class EntryState(msgspec.Struct, forbid_unknown_fields=True):
     decoder: Any
     marks: dict[str, int]  # of each topic's last message
     sensors: dict[str, dict[str, str]]  # each asset's, with their scopes
+    text: dict[str, dict[str, list[str]]] = {}  # by asset, the values of each tag that is text or may yet be
 
 
 RouterState: TypeAlias = dict[str, EntryState]
@@ -65,6 +66,7 @@ class Router:
                 try:
                     own = msgspec.convert(saved[_key(entry)], EntryState)
                     self._roster.restore(entry, own.sensors)
+                    self._roster.text.seen.update(own.text)
                     restored = decoder_for(entry, own.decoder)
                     _check_fields(own.decoder, msgspec.to_builtins(restored.state, str_keys=True))
                     decoder = restored
@@ -82,6 +84,8 @@ class Router:
         state = {_key(feed.decoder.entry): EntryState(feed.decoder.state, feed.marks, {}) for _, feed in self._feeds}
         for asset, entry in self.entries.items():
             state[_key(entry)].sensors[asset] = self._roster.sensors[asset]
+            if seen := self._roster.text.seen.get(asset):
+                state[_key(entry)].text[asset] = seen
         return state
 
     def key_of(self, asset: str) -> str:
@@ -120,7 +124,8 @@ class Router:
                 self.rejected.note(topic, arrival, faults, named)
                 faults.clear()
         requests, harvest.requests = harvest.requests, []
-        return Routed(harvest.blocks.take(), rejections, requests)
+        words, self._roster.text.words = self._roster.text.words, {}
+        return Routed(harvest.blocks.take(words), rejections, requests)
 
     def reconnected(self) -> None:
         """Messages may have been missed."""

@@ -1,7 +1,9 @@
 """The `scalar` format: one topic a tag, and the payload is its bare value."""
 
+from contextlib import suppress
+
 from streamer.feeds.decoding import Decoder, Rejected, Sink
-from streamer.feeds.values import number
+from streamer.feeds.values import judged, parse_json
 
 
 class Scalar(Decoder):
@@ -9,4 +11,7 @@ class Scalar(Decoder):
         text = payload.decode(errors="replace").strip(' \t\r\n\0"\ufeff')
         if text.startswith("{"):
             raise Rejected("malformed", 'expected a bare value, such as 41.2. Is the format "json"?')
-        sink.samples(topic, ("",), (None,), (number(text),))  # empty means deleted, which is a bad reading
+        if "\\" in text:  # a word in JSON's quotes, with its escapes
+            with suppress(Rejected):
+                text = parse_json(f'"{text}"'.encode())
+        sink.samples(topic, ("",), (None,), (judged(text),))  # empty means deleted, which is a bad reading

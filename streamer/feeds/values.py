@@ -9,9 +9,11 @@ from typing import Any
 import msgspec
 
 from streamer.config import MAX_NAME
-from streamer.feeds.decoding import MAX_DEPTH, Rejected
+from streamer.feeds.decoding import MAX_DEPTH, Rejected, Value
+from streamer.feeds.vocabulary import PADDING
+from streamer.records import SWITCHES
 
-_WORDS = {"true": 1.0, "on": 1.0, "false": 0.0, "off": 0.0, "null": math.nan}
+_WORDS = {word: float(value) for word, value in SWITCHES.items()} | {"null": math.nan}
 _decode = msgspec.json.Decoder().decode
 # Half a character, raw or escaped. The group steps over an escaped backslash, and over a whole pair.
 _SURROGATE = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f][\da-f]{2}|[\ud800-\udfff]", re.IGNORECASE)
@@ -45,10 +47,12 @@ def number(value: Any) -> float | None:
     return found if math.isfinite(found) else math.nan
 
 
-def judged(value: Any, good: bool) -> float | None:
-    """As `number`, but bad quality is never a number."""
+def judged(value: Any, good: bool = True) -> Value:
+    """As `number`, but bad quality is never a number, and text that could be a word stays text."""
     found = number(value)
-    return found if good or found is None else math.nan
+    if not good:
+        return None if found is None else math.nan
+    return value.strip(PADDING) if isinstance(value, str) and (found is None or "." not in value) else found
 
 
 def label(value: Any) -> str:

@@ -38,6 +38,12 @@ def test_rows_arrive_with_their_own_times(publish, broker, connect_peer):
     assert {message.qos for message in peer.messages} == {1}
 
 
+def test_a_text_tag_is_sent_as_its_words(publish, broker, connect_peer):
+    peer = connect_peer(broker, "streamer/replay/#")
+    publish(f"time,flow,mode\n{START},1.5,HEAT\n{START + 1},2.5,OFF\n", "--url", broker.url, "--speed", 0)
+    assert [row["mode"] for row in received(peer, "streamer/replay/pump", 2)] == ["HEAT", "OFF"]
+
+
 def test_each_asset_of_a_long_file_has_its_own_topic(publish, broker, connect_peer):
     peer = connect_peer(broker, "streamer/replay/#")
     content = f"time,asset,tag,value\n{START},a,flow,1.5\n{START},b,flow,2.5\n{START},a,head,3.5\n"

@@ -78,7 +78,7 @@ def test_the_printed_configuration_runs_and_nothing_is_published(mosquitto, conn
     text = finish()
     assert len(plant.messages) == len(messages) + 1
     assert "streamer/state" not in text and "camera/gate" in text
-    assert '# running = { sensor = "Speed", above = 200 }' in text
+    assert "running" not in text
 
     printed = tmp_path / "printed.toml"
     printed.write_text(text, encoding="utf-8")

@@ -111,13 +111,13 @@ def test_sparkplug_folders_and_a_node_that_needs_a_birth(discover):
     assert 'topic = "spBv1.0/Plant/DDATA/edge2/{asset}"' in text and "--rebirth" in text and "\nrebirth" not in text
 
 
-def test_rate_clock_and_running_tag(discover):
+def test_rate_clock_and_tags_and_no_guess_at_stops(discover):
     text, _ = discover(payloads.json_rows("p", scans(tags={"SpeedSP", "MotorSpeed"}, start=T + 7_200_000)))
     assert "0.3 messages/s, 0.6 readings/s" in text
     assert "2 h ahead" in text and "timezone" in text
-    assert 'running = { sensor = "MotorSpeed", above = 4 }' in text
-    text, _ = discover([("p", dumps({"speed": 900, "IsRunning": True}))])
-    assert 'running = { sensor = "IsRunning", above = 0.5 }' in text
+    text, _ = discover([("p", dumps({"speed": 900, "IsRunning": True, "product": "Blue"}))])
+    assert "running =" not in text
+    assert "IsRunning, product, speed" in text
 
 
 def test_any_names_give_a_configuration_that_loads_and_only_names_what_was_sent(discover):

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from streamer.config import Asset, Config, Records
 from streamer.feeds.router import Router
+from streamer.records import text_code
 from tests.support.payloads import GATEWAYS, dumps, gateway, siemens_metadata
 from tests.support.routing import readings_of
 
@@ -59,7 +60,10 @@ def test_a_kepware_batch_is_split_into_assets_and_put_in_order():
         {"id": "_System._Time", "v": 5, "q": True, "t": MS},
     ]
     entry = Asset(name="{asset}", topic="t", format="kepware", tags="Line1.{asset}.{sensor}")
-    expected = {"P7": [(T, "Motor.Amps", 1.5), (T + 10**6, "Motor.Amps", 2)], "P8": [(T, "On", 1)]}
+    expected = {
+        "P7": [(T, "Motor.Amps", 1.5), (T, "Recipe", text_code("Blue")), (T + 10**6, "Motor.Amps", 2)],
+        "P8": [(T, "On", 1)],
+    }
     assert route(entry, [("t", {"timestamp": MS, "values": values})]) == (expected, [])
 
 

@@ -220,7 +220,7 @@ def test_saving_the_state_or_forgetting_what_can_be_worked_out_changes_nothing(k
 
 
 def test_a_fault_in_a_decoder_costs_only_its_message(monkeypatch):
-    monkeypatch.setattr("streamer.feeds.scalar.number", lambda text: 1 / float(text))
+    monkeypatch.setattr("streamer.feeds.scalar.judged", lambda text: 1 / float(text))
     router = router_for(Asset(name="p", topic="plant/p", format="scalar"))
     inputs, rejections, _ = router.route([message(0), message(2)])
     assert (inputs[0].values, [rejection.reason for rejection in rejections]) == ([0.5], ["internal"])

@@ -126,7 +126,7 @@ class Sparkplug(Decoder):
                 self._wait(node, device, address, sink)
 
     def _give(self, node: Node, device: Device, readings: list[Reading], sink: Sink) -> None:
-        tags, times, values = [], [], []
+        tags, times, values, words = [], [], [], []
         stamp, time = 0, None
         for reading in readings:
             try:
@@ -135,6 +135,9 @@ class Sparkplug(Decoder):
                     stamp = reading.stamp
                 if time is None and reading.historical:
                     raise Rejected("timestamp", "a historical value has no time")
+                if isinstance(reading.value, str):
+                    words.append((reading.tag, time, reading.value))
+                    continue
                 if reading.tag not in device.tags:
                     self._claim(device, reading.tag, sink)
             except Rejected as error:
@@ -149,6 +152,8 @@ class Sparkplug(Decoder):
             if node.stand_in:
                 sink.outage([node.stand_in], "")  # no reading will come in that name to end its alert
                 node.stand_in = None
+        for word in words:
+            sink.text(device.topic, *word, self._scope(device))
 
     def _scope(self, device: Device) -> str:
         """`tags` is written for the names that the gateway shows, so nothing goes before them."""
@@ -208,6 +213,7 @@ def _assets(devices: Iterable[Device]) -> list[str]:
 
 def _as_of_birth(contents: PayloadContents, message: Any) -> list[Reading]:
     """A birth's values all hold now, though each may bear the time when it last changed."""
-    stamps = [reading.stamp for reading in contents.readings if not reading.historical]
+    current = [reading for reading in contents.readings if not reading.historical]
+    stamps = [reading.stamp for reading in current if not isinstance(reading.value, str)]
     newest = max((stamp for stamp in stamps if stamp <= (message.timestamp or stamp)), default=message.timestamp)
     return [reading if reading.historical else reading._replace(stamp=newest) for reading in contents.readings]

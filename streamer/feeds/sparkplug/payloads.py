@@ -1,4 +1,4 @@
-"""One Sparkplug B payload, from bytes to named numbers."""
+"""One Sparkplug B payload, from bytes to named values."""
 
 import math
 import zlib
@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 
 from streamer.config import MAX_NAME
 from streamer.feeds.decoding import MAX_DEPTH, MAX_PAYLOAD, Rejected
-from streamer.feeds.sparkplug.schema import BOOLEAN, NUMERIC, SIGNED_BITS, TEMPLATE, Payload
+from streamer.feeds.sparkplug.schema import BOOLEAN, NUMERIC, SIGNED_BITS, TEMPLATE, TEXTUAL, Payload
 
 _REBIRTH = b"Node Control/Rebirth"
 _HOUSEKEEPING = ("Node Control/", "Device Control/", "Node Info/", "Device Info/", "Properties/")
@@ -29,7 +29,7 @@ class Birth:
 class Reading(NamedTuple):
     tag: str
     stamp: int  # as sent, or 0
-    value: float
+    value: float | str
     historical: bool
 
 
@@ -127,7 +127,11 @@ class PayloadContents:
                 self._void[name] = time, old
             elif not datatype and kind in ("int_value", "long_value"):
                 self.unknown += 1  # only its type tells 65449 from -87
+            elif kind == "string_value" and datatype not in NUMERIC:
+                if usable and datatype in (0, *TEXTUAL):
+                    self.readings.append(Reading(name, time, metric.string_value.decode(errors="replace"), old))
             elif datatype in NUMERIC or (not datatype and kind):
+                usable &= kind != "string_value"
                 value = _number(getattr(metric, kind), datatype) if usable and kind else math.nan
                 self.readings.append(Reading(name, time, value, old))
 

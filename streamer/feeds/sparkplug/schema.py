@@ -28,6 +28,7 @@ _MESSAGES = {
         "float_value": (12, "float"),
         "double_value": (13, "double"),
         "boolean_value": (14, "bool"),
+        "string_value": (15, "bytes"),
         "template_value": (18, "Template"),
     },
     "PropertySet": {"keys": (1, "repeated bytes"), "values": (2, "repeated PropertyValue")},
@@ -36,6 +37,7 @@ _MESSAGES = {
 }
 
 BOOLEAN, TEMPLATE = 11, 19
+TEXTUAL = (12, 14)  # String and Text
 SIGNED_BITS = {1: 8, 2: 16, 3: 32, 4: 64}
 NUMERIC = range(1, BOOLEAN + 1)  # Int8 to Int64, UInt8 to UInt64, Float, Double and Boolean
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from streamer.errors import UserError
+from streamer.feeds.vocabulary import PADDING
 
 _COMMENT = "# "  # with the space, since a spreadsheet writes #N/A
 
@@ -33,7 +34,7 @@ class CellSplitter:
                 frame = self._read(text, (), ".")
             except pl.exceptions.PolarsError:
                 raise UserError(self._fault(text)) from None
-        cell = pl.col(pl.String).str.strip_chars(' \t\n\xa0"')
+        cell = pl.col(pl.String).str.strip_chars(PADDING + '"')
         frame = frame.with_columns(pl.when(cell != "").then(cell))
         if frame[:, -1].count():
             raise UserError(self._fault(text))

@@ -10,13 +10,15 @@ from streamer.errors import UserError
 from streamer.feeds.tables.dates import holds_dates
 from streamer.feeds.tables.numbers import Spelling, find_spellings
 from streamer.feeds.tables.options import Options
-from streamer.feeds.tables.roles import QualityColumn, Roles, find_quality, find_roles, names_quality
+from streamer.feeds.tables.roles import QualityColumn, Roles, find_quality, find_roles, is_quality_of, names_quality
 from streamer.feeds.tables.table import Table
 from streamer.feeds.tables.times import TimeColumns, find_clock, holds_compact_dates, names_time
+from streamer.feeds.tables.words import different, may_be_text, worth_surveying
 
 _ROW_NAME = re.compile(r"#|(row|record|rec|line|sample|seq)?[ _]?(no|nr|number|id|index)?\.?|idx|unnamed: 0", re.I)
 _TIME_PART = re.compile(r"year|month|day|hour|minute|second|millitm|ms|msec|milliseconds?", re.I)
 _NO_READING = r"(?i)^(bad( input)?|null|#?n/a|no data|unavailable|comm fail|.* timeout)$"  # the sensor may yet start
+_TEXT_VALUE = re.compile(r"(str(ing)?|text)[ _]?val(ue)?|value[ _]?(str(ing)?|text)", re.I)
 _TOTAL = r"(?i)^((grand |sub)?totals?|sum|summe|average|avg|mean|min(imum)?|max(imum)?|count):?$"
 
 
@@ -30,6 +32,9 @@ class TableLayout:
     spellings: dict[int, Spelling]
     qualities: dict[int, QualityColumn]  # by value column
     left_out: dict[str, str]  # each unused column, with the reason
+    textual: tuple[int, ...]  # the columns that may hold text tags
+    numberless: frozenset[int]  # the value columns that are text tags or nothing
+    conditions: frozenset[str]  # text under these names is read, whatever the name suggests
 
     @property
     def long(self) -> bool:
@@ -79,10 +84,25 @@ def find_layout(table: Table, label: str | None, ignore: Collection[str], option
     values = roles.values or tuple(index for index in values if not reasons[index])
     if not values:
         raise UserError("it has no column of numbers. Separate cells with commas, semicolons, tabs or bars.")
+    conditions = frozenset(options.conditions).union(*(entry.conditions for entry in options.config.assets))
+    if roles.values:
+        textual, numberless = (*values, *(i for i in names if _TEXT_VALUE.fullmatch(names[i]))), frozenset[int]()
+    else:
+        textual = tuple(
+            index
+            for index, name in names.items()
+            if name and index != roles.asset and reasons[index] in (None, "text") and may_be_text(name, conditions)
+            if name in conditions or index in values or not any(is_quality_of(names[i], name) for i in values)
+            if worth_surveying(different(sample[:, index]))
+        )
+        numberless = frozenset(textual) - set(values)
+        values = tuple(sorted({*values, *textual}))
     for index, name in names.items():
         if index not in (*values, roles.asset, roles.tag):
             left_out[name or f"column {index + 1}"] = reasons[index] or "not the value column"
-    return TableLayout(table.names, clock, roles, values, labelled, spellings, qualities, left_out)
+    return TableLayout(
+        table.names, clock, roles, values, labelled, spellings, qualities, left_out, textual, numberless, conditions
+    )
 
 
 def without_notes(frame: pl.DataFrame, names: tuple[str, ...]) -> pl.DataFrame:

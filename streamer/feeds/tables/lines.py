@@ -12,6 +12,7 @@ import polars as pl
 from streamer.errors import UserError
 from streamer.feeds.tables.layout import TableLayout, without_notes
 from streamer.feeds.tables.table import Table
+from streamer.feeds.tables.words import ENOUGH, coded, codes_for, different, may_be_text, may_hold_words
 from streamer.feeds.tables.zones import Zone, fold_message, folds
 from streamer.records import SECOND, Flags, Floats, Ints
 
@@ -47,14 +48,19 @@ class Parser:
         self._table, self._layout = table, layout
         self._keys = [index for index in (layout.roles.asset, layout.roles.tag) if index is not None]
         self.series: list[tuple[str, ...]] = [()]
-        self.wordy: set[int] = set()  # series that never hold a number
+        # Both are by tag, which is a series in long form and otherwise a place among the value columns.
+        self.wordy: set[int] = set()  # text that is of no use
+        self.codes: dict[int, dict[str, float]] = {}  # of each text tag's words
         self._index = pl.DataFrame()
         if self._keys:
             self._survey()
+        if not layout.long:
+            self._survey_columns()
         frame, times, _ = self._timed(table.sample, 0, Remarks())
-        self.sample = Lines(times, self._series(frame), *self._values(frame), None, 0)
-        order = np.argsort(self.sample.series, kind="stable")
-        steps = np.diff(times[order])[np.diff(self.sample.series[order]) == 0]
+        series = self._series(frame)
+        self.sample = Lines(times, series, *self._tag_values(frame, series), None, 0)
+        order = np.argsort(series, kind="stable")
+        steps = np.diff(times[order])[np.diff(series[order]) == 0]
         back, forward = (steps < 0).sum(), (steps > 0).sum()
         self.newest_first = bool(back > forward)
         self.shuffled = bool(min(back, forward) > 1 + 0.02 * len(steps))
@@ -66,8 +72,9 @@ class Parser:
 
     def lines(self, timezone: str | None, remarks: Remarks) -> Iterator[Lines]:
         layout = self._layout
-        marks = {layout.spellings[index].decimal for index in layout.values}
-        numeric = frozenset(layout.values) if len(marks) == 1 else ()
+        marks = {layout.spellings[index].decimal for index in layout.values if index not in layout.numberless}
+        text = (layout.values if layout.long else [layout.values[tag] for tag in self.codes]) if self.codes else ()
+        numeric = frozenset(layout.values).difference(text, layout.numberless) if len(marks) == 1 else ()
         zone = Zone(timezone, self.newest_first, self._hourly) if timezone else None
         last = np.full(len(self.series), _NONE)
         row = 0
@@ -80,7 +87,7 @@ class Parser:
                     times[local] = zone.utc(times[local], series[local] * (not self._one_order))
                 if layout.clock and not self.shuffled:
                     self._watch_order(times, series, last, remarks, zoneless=zone is None and bool(local.any()))
-                yield Lines(times, series, *self._values(frame), self._labels(frame, row), progress)
+                yield Lines(times, series, *self._tag_values(frame, series), self._labels(frame, row), progress)
             row += frame.height
 
     def moment(self, bound: datetime, timezone: str | None) -> int:
@@ -100,13 +107,53 @@ class Parser:
         for chunk, _ in self._table.frames():
             frame = self._timed(chunk, 0, Remarks())[0]
             numeric = self._numeric(frame) if self._layout.long else True
-            keys = self._key_columns(frame).with_columns(numeric=numeric)
-            found = keys if found is None else pl.concat([found, keys])
-            found = found.group_by(keys.columns[:-1], maintain_order=True).agg(pl.col("numeric").any())
+            cells = self._cells(frame) if self._layout.long else pl.lit(None, pl.String)
+            keys = self._key_columns(frame)
+            rows = keys.with_columns(numeric=numeric, cells=cells)
+            rows = rows if found is None else pl.concat([found.explode("cells", empty_as_null=True), rows])
+            found = rows.group_by(keys.columns, maintain_order=True).agg(
+                pl.col("numeric").any(), pl.col("cells").drop_nulls().unique(maintain_order=True).head(ENOUGH)
+            )
         assert found is not None
-        self._index = found.drop("numeric").with_row_index("series")
-        self.series = found.drop("numeric").rows()
-        self.wordy = set((~found["numeric"]).arg_true())
+        self._index = found.drop("numeric", "cells").with_row_index("series")
+        self.series = found.drop("numeric", "cells").rows()
+        for series, values in enumerate(found["cells"].to_list()):
+            if (codes := codes_for(values)) and may_be_text(self.series[series][-1], self._layout.conditions):
+                self.codes[series] = codes
+        self.wordy = set((~found["numeric"]).arg_true()) - self.codes.keys()
+
+    def _survey_columns(self) -> None:
+        """Reads on only while some column could still be a text tag."""
+        layout = self._layout
+        found: dict[int, set[str]] = {index: set() for index in layout.textual}
+        for chunk, _ in self._table.frames() if found else ():
+            frame = self._timed(chunk, 0, Remarks())[0]
+            found = {index: values.union(different(frame[:, index])) for index, values in found.items()}
+            if not (found := {index: values for index, values in found.items() if may_hold_words(values)}):
+                break
+        for place, index in enumerate(layout.values):
+            if codes := codes_for(found.get(index, ())):
+                self.codes[place] = codes
+            elif index in layout.numberless:
+                self.wordy.add(place)
+
+    def _cells(self, frame: pl.DataFrame) -> pl.Series:
+        """Each line's value as text, in long form."""
+        return frame.select(pl.coalesce(pl.nth(self._layout.textual))).to_series()
+
+    def _tag_values(self, frame: pl.DataFrame, series: Ints) -> tuple[Floats, Flags | None]:
+        """With each text tag's words as their codes."""
+        layout, (values, unread) = self._layout, self._values(frame)
+        cells = self._cells(frame) if layout.long and self.codes else None
+        for tag, codes in self.codes.items():
+            place, lines = (0, np.flatnonzero(series == tag)) if layout.long else (tag, np.arange(frame.height))
+            own = coded(frame[:, layout.values[tag]] if cells is None else cells.gather(lines), codes)
+            if quality := layout.qualities.get(layout.values[place]):
+                own = np.where(quality.bad(frame).to_numpy()[lines], np.nan, own)
+            values[lines, place] = own
+            if unread is not None:
+                unread[lines, place] &= np.isnan(own)
+        return values, unread
 
     def _key_columns(self, frame: pl.DataFrame) -> pl.DataFrame:
         return frame.select(pl.nth(self._keys).fill_null(""))
@@ -151,6 +198,8 @@ class Parser:
         columns, words = [], None
         for place, index in enumerate(layout.values):
             cells = frame.to_series(index)
+            if index in layout.numberless:
+                cells = cells.clear(frame.height).cast(pl.Float64)
             numbers = layout.spellings[index].read(cells)
             if quality := layout.qualities.get(index):
                 numbers = numbers.set(quality.bad(frame), None)

@@ -7,8 +7,9 @@ import polars as pl
 
 from streamer.errors import UserError
 from streamer.feeds.tables.header import Header
+from streamer.records import SWITCHES
 
-_SWITCHES = {"true": "1", "false": "0", "on": "1", "off": "0", "yes": "1", "no": "0", "wahr": "1", "falsch": "0"}
+_SWITCHES = {word: str(value) for word, value in SWITCHES.items()}
 _OTHER = {".": ",", ",": "."}
 _UNIT = r"^[-+\u2212]?[\d.,]*\d(\s?[%°]\S*|\s[^\d\s]\S{0,5})$"
 

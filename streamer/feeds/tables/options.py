@@ -1,7 +1,7 @@
 """What the user has said about how to read a file."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from streamer.config import Config
@@ -15,10 +15,13 @@ class Options:
     date_order: str | None = None  # dmy, mdy or ymd
     decimal: str | None = None  # the mark in a number such as 1,234
     asset_column: str | None = None
+    conditions: tuple[str, ...] = ()  # win over the configuration's
     start: datetime | None = None
     end: datetime | None = None  # the first time that is not read
     adjust: Callable[[Settings], Settings] | None = None  # lays the command line over the configuration
 
     def settings_for(self, asset: str) -> Settings:
         settings = self.config.settings_for(asset)
+        if self.conditions:
+            settings = replace(settings, conditions=self.conditions)
         return self.adjust(settings) if self.adjust else settings

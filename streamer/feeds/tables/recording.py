@@ -36,6 +36,8 @@ class _Source:
     series: list[int] = field(default_factory=list)
     columns: list[int] = field(default_factory=list)
     sensors: list[str] = field(default_factory=list)  # one for each series and column
+    text: set[str] = field(default_factory=set)  # those of them that hold words
+    words: dict[float, str] = field(default_factory=dict)
 
 
 class Recording:
@@ -72,13 +74,20 @@ class Recording:
             self.timezone = self.options.timezone or self._configured_zone()
             self._codes = self._find_codes()
         self.sensors = tuple(dict.fromkeys(name for sensors in self.assets.values() for name in sensors))
+        if unknown := [name for name in self.options.conditions if name not in self.sensors]:
+            why = f"is left out ({self.left_out[unknown[0]]})" if unknown[0] in self.left_out else "is not in it"
+            raise UserError(
+                f"{path}: --conditions names {unknown[0]!r}, which {why}. Choose from: {', '.join(self.sensors)}."
+            )
+        self.text_tags = frozenset(name for source in self._sources.values() for name in source.text)
         self.time_columns = tuple(layout.names[index] for index in layout.clock.columns) if layout.clock else ()
         self.asset_column, self.tag_column = (
             None if index is None else layout.names[index] for index in (layout.roles.asset, layout.roles.tag)
         )
         self.newest_first, self.shuffled = self._parser.newest_first, self._parser.shuffled
         # Where most cells are empty, the file logs changes, and an empty cell is no bad reading.
-        self.sparse = bool(layout.clock) and self.asset_column is None and _mostly_empty(self._parser.sample)
+        text = [] if layout.long else list(self._parser.codes)
+        self.sparse = bool(layout.clock) and self.asset_column is None and _mostly_empty(self._parser.sample, text)
         self.absent = {  # sensors with nothing but a code
             tag: code for tag, code in zip(self._tags, self._codes.only.tolist(), strict=True) if not np.isnan(code)
         }
@@ -91,14 +100,15 @@ class Recording:
     def require_running(self, asset: str, rule: Running | None) -> None:
         """Refuse a rule by which the asset would never run."""
         sensors = self.assets.get(asset, self.sensors)
-        if rule and rule.sensor not in sensors:
+        if rule and (rule.sensor not in sensors or rule.sensor in self.text_tags):
             raise UserError(
                 f"{self.path}: running names {rule.sensor!r}, which is not a sensor of {asset}. "
-                f"Choose from: {', '.join(sensors)}."
+                f"Choose from: {', '.join(name for name in sensors if name not in self.text_tags)}."
             )
 
     def __iter__(self) -> Iterator[Block]:
-        self.remarks = Remarks(skipped=self._titles, empty=set() if self._layout.long else set(self._tags))
+        empty_so_far = {tag for place, tag in enumerate(self._tags) if place not in self._parser.wordy}
+        self.remarks = Remarks(skipped=self._titles, empty=set() if self._layout.long else empty_so_far)
         with self._naming_file():
             runs = self._runs()
             if self._layout.long or self.newest_first or self.shuffled:
@@ -117,8 +127,12 @@ class Recording:
             owner = (layout.roles.asset is not None and key[0]) or self.asset
             for column, tag in enumerate([key[-1]] if layout.long else self._tags):
                 place = "ignored" if tag in ignore else places.find(owner, tag)
-                if series in self._parser.wordy or tag.startswith("$RT_"):  # WinCC's notes on its runtime
+                number = series if layout.long else column
+                codes = self._parser.codes.get(number, {})
+                if number in self._parser.wordy or tag.startswith("$RT_"):  # WinCC's notes on its runtime
                     place = "text"
+                elif not isinstance(place, str) and place[0].casefold() in map(str.casefold, codes):
+                    place = "text"  # it names the asset
                 elif tag.lower() in ("label", ""):
                     place = "labels" if tag else "no name"
                 if isinstance(place, str):
@@ -128,10 +142,15 @@ class Recording:
                 source.series.append(series)
                 source.columns.append(column)
                 source.sensors.append(place[1])
+                if codes:
+                    source.text.add(place[1])
+                    source.words.update({code: word for word, code in codes.items()})
             if len(sources) > MAX_ASSETS:
                 raise UserError(
                     f"it names over {MAX_ASSETS:,} assets. Split it, or --ignore the column that names them."
                 )
+        for name in [name for name, source in sources.items() if source.text.issuperset(source.sensors)]:
+            self.left_out |= dict.fromkeys(sources.pop(name).sensors, "text")  # words alone make no asset
         for source in sources.values():  # one asset may use what another leaves out
             for series, column in zip(source.series, source.columns, strict=True):
                 self.left_out.pop(self._tags[series if layout.long else column], None)
@@ -221,9 +240,8 @@ class Recording:
             if self._layout.long:
                 names = np.empty(len(self._tags), dtype=object)
                 names[source.series] = source.sensors
-                readings = Samples(
-                    asset, names[own["series"]].tolist(), own["time"].tolist(), own["values"][:, 0].tolist()
-                )
+                sensors, times = names[own["series"]].tolist(), own["time"].tolist()
+                readings = Samples(asset, sensors, times, own["values"][:, 0].tolist(), words=source.words or None)
             else:
                 columns = slice(None) if len(source.columns) == len(self._tags) else source.columns
                 if self.sparse:
@@ -231,7 +249,13 @@ class Recording:
                 present = own["present"][:, columns] if self.sparse else None
                 values = np.ascontiguousarray(own["values"][:, columns])
                 readings = Readings(
-                    asset, self.assets[asset], own["time"].copy(), values, present, bool(self.time_columns)
+                    asset,
+                    self.assets[asset],
+                    own["time"].copy(),
+                    values,
+                    present,
+                    bool(self.time_columns),
+                    words=source.words or None,
                 )
             if len(own):
                 yield Block(readings, None if self.label is None else own["label"].copy(), progress)
@@ -244,7 +268,8 @@ class Recording:
             raise type(error)(f"{self.path}: {error}") from None
 
 
-def _mostly_empty(sample: Lines) -> bool:
+def _mostly_empty(sample: Lines, text: list[int]) -> bool:
     filled = ~np.isnan(sample.values) if sample.words is None else ~np.isnan(sample.values) | sample.words
+    filled[:, text] = False
     live = filled[:, filled.any(axis=0)]
     return bool(live.shape[1] > 1 and np.median(live.mean(axis=1)) <= 0.5)

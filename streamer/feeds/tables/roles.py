@@ -82,7 +82,7 @@ def find_quality(names: Names, sample: pl.DataFrame, sensor: str | None) -> Qual
         if sensor is None:
             if not _is(_QUALITY, name):
                 continue
-        elif not _is("quality", name) and not (name.startswith(sensor) and _is(_QUALITY, name.removeprefix(sensor))):
+        elif not _is("quality", name) and not is_quality_of(sensor, name):
             continue
         codes = cells.cast(pl.Float64, strict=False).drop_nulls()
         if (codes == _OPC_GOOD[0]).sum() * (2 if sensor else len(codes) + 1) > len(codes):
@@ -90,6 +90,10 @@ def find_quality(names: Names, sample: pl.DataFrame, sensor: str | None) -> Qual
         if sensor is None or cells.str.contains("(?i)^good").any():
             return QualityColumn(index, 1 if _is("validity", name) or codes.is_empty() else codes.mode().sort()[0])
     return None
+
+
+def is_quality_of(sensor: str, name: str) -> bool:
+    return name.startswith(sensor) and _is(_QUALITY, name.removeprefix(sensor))
 
 
 def names_quality(name: str) -> bool:

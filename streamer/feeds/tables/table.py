@@ -45,7 +45,8 @@ class Table:
         times, values = used[::2], used[1::2]
         if len(times) < 2 or len(times) != len(values):
             return {}
-        if not all(holds_dates(self.sample[:, index]) or not self.sample[:, index].count() for index in times):
+        filled = [index for index in times if self.sample[:, index].count() or self.sample[:, index + 1].count()]
+        if not all(holds_dates(self.sample[:, index]) for index in filled):
             return {}
         if any(
             value != time + 1 or holds_dates(self.sample[:, value]) for time, value in zip(times, values, strict=True)

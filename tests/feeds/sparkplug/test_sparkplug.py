@@ -9,7 +9,7 @@ from streamer.config import Asset, Config
 from streamer.feeds.router import Router
 from streamer.feeds.sparkplug import decoder
 from streamer.feeds.sparkplug.schema import Payload
-from streamer.records import SECOND, Outage
+from streamer.records import SECOND, Outage, text_code
 from tests.support import sparkplug as wire
 from tests.support.sparkplug import EdgeNode, metric
 
@@ -126,7 +126,7 @@ def test_a_value_is_read_by_the_type_in_its_birth(datatype, field, sent, meant):
     assert listener.hear(data) == [("p7", "x", 0, meant)]
 
 
-def test_bad_quality_and_null_are_missing_and_text_and_controls_are_skipped():
+def test_bad_quality_and_null_are_missing_and_times_and_controls_are_skipped():
     metrics = [
         metric("good", 1.0, quality=192),
         metric("bad", 1.0, quality=0),
@@ -139,7 +139,7 @@ def test_bad_quality_and_null_are_missing_and_text_and_controls_are_skipped():
         metric("Properties/Version", 3, wire.INT32),
     ]
     found = Listener().hear(EdgeNode().message("DBIRTH", metrics, T, "p7"))
-    expected = {"good": 1.0, "bad": None, "stale": None, "ignition": None, "null": None}
+    expected = {"good": 1.0, "bad": None, "stale": None, "ignition": None, "null": None, "recipe": text_code("A")}
     assert {sensor: value for _, sensor, _, value in found} == expected
 
 

@@ -90,7 +90,7 @@ head,0,,0,1773478860000
     "home assistant": f"""entity_id,state,last_changed
 flow,1.5,{A}
 flow,2.5,{B}
-mode,eco,{A}
+weather,Light rain at first and then clearing later,{A}
 head,30.5,{A}
 head,unavailable,{B}
 """,
@@ -133,6 +133,11 @@ def test_each_shape_gives_the_same_readings(shape):
 def test_sensors_with_time_columns_of_their_own():
     content = f"flow Time;flow ValueY;head Time;head ValueY\n{A};1,5;{B};30,5\n{B};2,5;;\n"
     assert read(opened(content, "utf-16")) == {"log/flow": PUMP["log/flow"], "log/head": [(B, 30.5)]}
+
+
+def test_an_empty_column_is_no_sensors_time_column():
+    found = read(opened(f"time,flow,product,head\n{A},1.5,,30.5\n{B},2.5,,31.5\n"))
+    assert found["log/head"] == [(A, 30.5), (B, 31.5)]
 
 
 def test_an_empty_cell_is_no_reading_where_only_changes_are_logged():
