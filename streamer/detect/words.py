@@ -1,11 +1,12 @@
 """Text tags, such as a product's name, as the small whole numbers that a model can take."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from streamer.detect.tuning import MOST_LEVELS
-from streamer.records import Floats, is_text
+from streamer.records import SWITCHES, Floats, is_text
 
 
 @dataclass
@@ -14,6 +15,16 @@ class Words:
 
     codes: dict[int, list[float]] = field(default_factory=dict)  # by sensor, in the order in which they first came
     numeric: list[int] = field(default_factory=list)
+
+    def spelled(self, rows: Floats, words: Mapping[float, str]) -> Floats:
+        """A feed gives OFF or 7 as a number until it has seen another word, but a history knew better."""
+        for sensor, codes in self.codes.items():
+            for code in () if is_text(rows[:, sensor]).all() else codes:
+                word = words.get(code, "").lower()
+                if (number := int(word) if word.isdecimal() else SWITCHES.get(word)) is not None:
+                    rows = rows.copy()
+                    rows[rows[:, sensor] == number, sensor] = code
+        return rows
 
     def known_for(self, rows: Floats) -> int:
         """How many of these rows come before one with a new word."""

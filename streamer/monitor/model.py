@@ -261,6 +261,8 @@ class AssetModel:
         if sensors is not self._names or self._columns is not None or rows.values.shape[1] != len(self.sensors):
             rows = self._arranged(rows, sensors)
         known = self._known
+        if known.words.codes:
+            rows = replace(rows, values=known.words.spelled(rows.values, self.words))
         if rows.motion is Motion.STOPPED:
             known.detector.gap()
             count, self._score = len(rows.times), None
