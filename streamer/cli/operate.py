@@ -52,7 +52,7 @@ def ack(asset: str, config: Path) -> None:
     They stand until their cause ends. One that changes needs a new ack.
     """
     _, after = _give(config, asset, {"action": "ack"})
-    _say(f"{asset}: acknowledged {_alerts(after['acknowledged'])}.")
+    _say(f"{asset}: acknowledged {_alerts([alert['kind'] for alert in after['alerts']])}.")
 
 
 @_order
@@ -161,7 +161,7 @@ def _cleared(before: Asset, after: Asset) -> str:
 
 
 def _alerts(kinds: list[str]) -> str:
-    return f"its {' and '.join(kinds)} alert{'s' * (len(kinds) > 1)}"
+    return f"its {' and '.join(dict.fromkeys(kinds))} alert{'s' * (len(kinds) > 1)}"
 
 
 def _say(text: str) -> None:

@@ -97,7 +97,8 @@ class ControlServer(BoundedServer):
             return {"failed": "The daemon is starting, and is still reading its saved state. Try again shortly."}
         assets = store.unknown.copy() | store.assets.copy()
         if request.asset is None:
-            return {"problem": self._problem(), "assets": list(assets.values()), **store.losses()}
+            brief = [msgspec.structs.replace(each, smallest_shifts={}, set_aside=None) for each in assets.values()]
+            return {"problem": self._problem(), "assets": brief, **store.losses()}
         before = _find(request.asset, assets)
         if request.command is None:
             return {"problem": self._problem(), "assets": [before], **store.losses(before.asset)}
