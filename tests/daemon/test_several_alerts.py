@@ -8,6 +8,7 @@ from prometheus_client import CollectorRegistry, generate_latest
 
 from streamer.cli.overview import overview, urgency
 from streamer.daemon.announcer import Announcer
+from streamer.daemon.channel import ask
 from streamer.daemon.core import News
 from streamer.daemon.metrics import DaemonCollector
 from streamer.daemon.sizes import LARGEST, SizeLimit
@@ -17,6 +18,9 @@ from streamer.demo.simulator import INSTRUMENTS
 from streamer.feeds.rejections import RejectionStreaks
 from streamer.monitor.alerts import bounded
 from streamer.records import Alert, Status, Suspect
+from tests.support import eventually
+from tests.support.plant import pump_rows
+from tests.support.threaded import DaemonThread
 
 TIME = "2026-01-01T00:00:00Z"
 
@@ -100,3 +104,12 @@ def test_the_demo_goes_on_showing_a_fault_when_another_clears(monkeypatch, capsy
             screen.alert(alert(cleared, "anomaly", event="cleared"))
             screen.draw(dict.fromkeys(INSTRUMENTS, 1.0), 2.0, 1)
             assert headline in capsys.readouterr().out
+
+
+def test_only_one_assets_status_carries_its_sharpness(mosquitto, connect_peer, tmp_path):
+    with DaemonThread(tmp_path, mosquitto.url) as daemon:
+        daemon.healthy()
+        connect_peer(mosquitto).publish("plant/pump7", *pump_rows(260))
+        eventually(lambda: any(each["score"] for each in ask(tmp_path, None, None)["assets"]), "a score")
+        assert ask(tmp_path, "pump7", None)["assets"][0]["smallest_shifts"]["flow"] > 0
+        assert ask(tmp_path, None, None)["assets"][0]["smallest_shifts"] == {}
