@@ -1,13 +1,14 @@
 """What a machine is asked to do, and whether it has been asked that before. Names play no part."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from streamer.detect.scaling import Scaling
-from streamer.detect.tuning import EXTRAPOLATION, MOST_LEVELS, NEAR
+from streamer.detect.tuning import EXTRAPOLATION, GAP, MOST_LEVELS, NEAR
 from streamer.records import Flags, Floats, Ints
 
 _DWELT = 8  # rows near a value, which make it familiar
@@ -42,6 +43,7 @@ class Condition:
 class Conditions:
     tags: tuple[Condition, ...]
     zero: Floats  # under this a sensor is off; NaN for one that has no such thing as off
+    driven: Floats  # the share of each sensor's variance that the tags explain
     longest_stop: int  # rows
     load_round: int  # rows in which it goes through a few loads
     phase_round: int  # rows in which it goes through all its phases
@@ -55,9 +57,9 @@ class Conditions:
         changes = changes if len(changes) else np.zeros((1, rows.shape[1]))
         noise, running = np.median(changes, axis=0), np.quantile(rows, 0.75, axis=0)
         crawling = ((rows > _ZERO * running) & (rows < 0.2 * running)).mean(axis=0)
-        can_stop = (running > 10 * noise) & (crawling < 0.05) & (rows.min(axis=0) > -_ZERO * running)
+        can_stop = (running > noise / _ZERO) & (crawling < 0.05) & (rows.min(axis=0) > -_ZERO * running)
         can_stop[list(text)] = False
-        found = cls((), np.where(can_stop, _ZERO * running, np.nan), 0, 0, 0)
+        found = cls((), np.where(can_stop, _ZERO * running, np.nan), np.zeros(rows.shape[1]), 0, 0, 0)
         stopped = found.stopped(rows)
         edges = np.flatnonzero(np.diff(stopped, prepend=False, append=False))
         longest_stop = int((numbers[edges[1::2] - 1] - numbers[edges[::2]] + 1).max(initial=0))
@@ -80,9 +82,7 @@ class Conditions:
                     loads.append(min(int(4 * len(rows) / moves), _LONGEST_ROUND))
                 elif (period := int(len(tag.levels) * len(rows) / moves)) < 2 * _LONGEST_ROUND:
                     phases.append(min(period, _LONGEST_ROUND))
-        return replace(
-            found, tags=tuple(tags), longest_stop=longest_stop, load_round=max(loads), phase_round=max(phases)
-        )
+        return cls(tuple(tags), found.zero, _driven(rows, tags), longest_stop, max(loads), max(phases))
 
     def stopped(self, rows: Floats) -> Flags:
         """Where several sensors that run well above zero are all at zero."""
@@ -114,13 +114,37 @@ class Conditions:
         return max(2, np.count_nonzero(np.isfinite(self.zero)) / 4)
 
 
+def two_level(scaling: Scaling, rows: Floats) -> Condition | None:
+    """The signal that flips most often between distinct levels, as the current of a machine that loads and unloads."""
+    columns = scaling.columns[scaling.analogue[scaling.columns]]
+    marks = np.quantile(rows[:: -(-len(rows) // 4096), columns], np.linspace(0.05, 0.95, 91), axis=0)
+    widest = np.diff(marks, axis=0).argmax(axis=0)
+    low, high = (marks[widest + side, np.arange(len(columns))] for side in (0, 1))
+    flips = np.count_nonzero(np.diff(rows[:, columns] > (low + high) / 2, axis=0), axis=0)
+    flips *= (high - low > GAP * np.ptp(marks, axis=0)) & (flips < len(rows) / 3)
+    return _level(rows, int(columns[flips.argmax()]), 0, trusted=False) if flips.any() else None
+
+
+def _driven(rows: Floats, tags: list[Condition]) -> Floats:
+    centred, driven = np.nan_to_num(rows - rows.mean(axis=0)), np.zeros(rows.shape[1])
+    for tag in tags:
+        values = rows[:, tag.sensor, None]
+        terms = (
+            np.hstack((values, np.ones_like(values))) if tag.tolerance else (values == tag.levels).astype(np.float64)
+        )
+        fitted = terms @ np.linalg.lstsq(terms.T @ terms, terms.T @ centred)[0]
+        driven = np.maximum(driven, (fitted**2).sum(axis=0) / ((centred**2).sum(axis=0) + 1e-300))
+        driven[tag.sensor] = 1
+    return driven
+
+
 def _switches(changes: Floats, sensor: int) -> bool:
     """Whether other sensors jump when this one changes. A coarsely rounded measurement has few values too."""
     moves = changes[:, sensor] > 0
     if not 2 <= moves.sum() <= len(moves) / 3:
         return False
     jumps = np.count_nonzero(changes[moves].mean(axis=0) > 3 * changes[~moves].mean(axis=0)) - 1
-    return bool(jumps >= max(min(2, changes.shape[1] - 1), np.count_nonzero(changes.any(axis=0)) / 4))
+    return bool(jumps >= max(int(changes.any(axis=0).sum()) // 4, 1))
 
 
 def _driver(scaling: Scaling, rows: Floats, labels: list[int], few: list[int]) -> int | None:
@@ -154,6 +178,9 @@ def _level(rows: Floats, sensor: int, noise: float, *, trusted: bool) -> Conditi
     near = np.searchsorted(values, values + tolerance) - np.searchsorted(values, values - tolerance)
     dwelt = values[near >= min(_DWELT, near.max())]
     levels = dwelt[np.unique((dwelt - dwelt[0]) // (tolerance / 4), return_index=True)[1]]
+    # The model can bridge a small gap between two familiar values.
+    bridges = [np.arange(a, b, tolerance) for a, b in pairwise(levels) if tolerance < b - a < GAP * np.ptp(levels)]
+    levels = np.unique(np.concatenate((levels, *bridges)))
     centred = np.nan_to_num(rows - rows.mean(axis=0))
     slopes = np.abs(centred[:, sensor] @ centred) / (centred[:, sensor] @ centred[:, sensor])
     slopes[sensor] = _UNKNOWN

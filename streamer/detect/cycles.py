@@ -6,14 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamer.detect.conditions import Condition
-from streamer.detect.tuning import FEWEST_VISITS, LEAST_CYCLE_CHANGE, PEAK_MARGIN
+from streamer.detect.tuning import FEWEST_VISITS, GAP, LEAST_CYCLE_CHANGE, PEAK_MARGIN
 from streamer.detect.windows import held, smooth
 from streamer.records import Floats, Ints
 
 _VISITS = np.array([3, 12, 48, 192])  # time constants of the averages
 _DECAYS = np.exp(-1 / _VISITS)
 _ODD = 4.0  # deviations; a longer visit, such as one that holds a night, counts for no more
-_GAP = 0.15  # of a signal's range, which parts two of its phases
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class Cycle:
 
     @classmethod
     def fit(cls, tag: Condition, values: Floats, numbers: Ints) -> "Cycle | None":
-        gaps = np.flatnonzero(np.diff(tag.levels) > (_GAP * np.ptp(tag.levels) if tag.tolerance else 0))
+        gaps = np.flatnonzero(np.diff(tag.levels) > (GAP * np.ptp(tag.levels) if tag.tolerance else 0))
         edges = (tag.levels[gaps] + tag.levels[gaps + 1]) / 2
         phases = np.searchsorted(edges, values)
         starts = np.flatnonzero(np.diff(phases)) + 1

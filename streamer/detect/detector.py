@@ -21,7 +21,20 @@ from streamer.detect.scaling import common_step
 from streamer.detect.scorer import Memory, ScoreResult, predict, rescore, score
 from streamer.detect.settling import Timing
 from streamer.detect.statistics import LEVEL, SHIFT, STEP, Averages
-from streamer.detect.tuning import CAUTION, LESSON_ROWS, OFF_DELAY, OFF_LEVEL, ON_DELAY, SETTLING, SLOW, STANDING
+from streamer.detect.tuning import (
+    CAUTION,
+    CLEAR_CUT,
+    CORROBORATED,
+    FAST,
+    FEWEST_VISITS,
+    LESSON_ROWS,
+    OFF_DELAY,
+    OFF_LEVEL,
+    ON_DELAY,
+    SETTLING,
+    SLOW,
+    STANDING,
+)
 from streamer.detect.windows import streaks, widen
 from streamer.records import Flags, Floats, Ints
 
@@ -166,14 +179,15 @@ class Detector:
         single = np.maximum(worst, result.single / thresholds[STEP]).max(axis=1)
         single = np.maximum(single, result.single_joint / joint_threshold)
 
-        novel = streaks(result.found.novel, ~result.found.novel, self.novel)
+        new = result.found.novel & may_raise
+        novel = streaks(new, ~new, self.novel)
         eventful, course = novel == ON_DELAY, novelty and novelty.course(rows, numbers, result.found)
         if course:
             eventful |= course[1]
         cycles = []
         for cycle in () if self.learner.provisional else model.cycles:
             scores, progress = cycle.score(self.progress[cycle.sensor], rows[:, cycle.sensor])
-            standing = any(fault.cycle == cycle.sensor for fault in self.faults.standing)
+            standing = any(cycle.sensor in fault.cycles for fault in self.faults.standing)
             turns = scores < OFF_LEVEL * self.threshold if standing else scores > self.threshold
             cycles.append((cycle, progress, turns))
             single, eventful = np.maximum(single, scores / self.threshold), eventful | turns
@@ -183,23 +197,27 @@ class Detector:
         hold, departing = self.faults.hold(result, self.threshold, model.conditions), lasting > 1
         if departing.any():
             careful = (numbers < self.careful_until) | (hold.mending if hold else False)
-            height = np.maximum((worst * ~suspect).max(axis=1), np.sqrt(joint) * (not self.faults.diffuse))
+            # Under a fault that keeps the joint tests high, they call for a search only now and then.
+            searching = (numbers % DUE == 0) & (joint > CAUTION) if self.faults.diffuse else True
+            # Among few sensors an unusual load raises them too, but it leaves each sensor much as expected.
+            highest = (worst * ~suspect).max(axis=1)
+            height = np.maximum(highest, joint * (searching & (highest > min(CORROBORATED, 5 / model.width))))
             departing &= (height > np.where(careful, CAUTION, 1)) & may_raise
         eventful |= departing | (hold.released.any(axis=1) if hold else False)
         return _Step(result, ratios, joint, single, lasting, hold, cycles, novel, course or None, departing, eventful)
 
     def _commit(self, model: Model, step: _Step, rows: Floats, times: Ints, *, routine: bool) -> list[Event]:
         learner, result, faults = self.learner, step.result, self.faults
-        routine = routine and not any(fault.cycle is not None or fault.diffuse for fault in faults.standing)
+        routine = routine and not any(fault.cycles or fault.diffuse for fault in faults.standing)
         learner.take(rows, times, faults.suspect(rows.shape[1]), result.found.errors if routine else None)
         self.memory, self.novel = result.memory, int(step.novel[-1])
         self.last = float(step.single[-2]) if len(rows) > 1 else self.last[1], float(step.single[-1])
         self.distance, placed = float(result.ratios[LEVEL, -1].max()), result.ratios[LEVEL] < 0.4
         self.onset = np.where(placed.any(axis=0), learner.recent.end - 1 - placed[::-1].argmax(axis=0), self.onset)
 
-        events = self._release(model, *faults.advance(step.hold)) if step.hold else []
+        events = self._release(model, *faults.advance(step.hold, learner.recent.end)) if step.hold else []
         for cycle, self.progress[cycle.sensor], turns in step.cycles:
-            events += [self._turn(cycle, self.progress[cycle.sensor])] if turns[-1] else []
+            events += self._turn(cycle) if turns[-1] else []
         if self.novelty and step.novelty:
             self.novelty.last = int(step.novelty[0][-1])
             if step.novelty[1][-1]:
@@ -236,44 +254,60 @@ class Detector:
             return []
         if self._adopt_rounding(model, rows):
             return []
-        thresholds, joint_threshold = self._thresholds(first.suspect)
+        # Caution decides whether something is wrong. What it is shows best without.
+        thresholds, joint_threshold = np.full((4, model.width), self.threshold), self.threshold
+        thresholds[:, ~first.suspect] *= STANDING if first.suspect.any() else 1
+        thresholds[SHIFT:, ~first.suspect] *= CAUTION if self.novelty else 1
 
         def attempt(suspect: Flags) -> Trial:
             result = self._rescore(model, suspect)
             assert result is not None
             return Trial(suspect, result, result.ratios[:, -1] / thresholds, result.joint[-1] / joint_threshold)
 
-        trial = isolate(model, first, attempt)
+        trial = isolate(model, first, attempt, rows)
+        if first.rest.max() <= 1 and self.faults.diffuse and trial.joint > 0.7 * first.joint:
+            return []
         sensors = np.flatnonzero(trial.suspect & ~first.suspect)
         sensors = sensors[np.argsort(-trial.worst[sensors], kind="stable")]
-        moved = [tag for tag in conditions.tags if tag.sensor not in sensors[:1]]
-        changed = any(
-            np.ptp(np.nan_to_num(rows[:, tag.sensor], nan=rows[-1, tag.sensor])) > tag.tolerance for tag in moved
-        )
-        wholesale = len(sensors) >= max(3, 0.35 * np.count_nonzero(np.isfinite(model.centre)))
-        end, novelty = learner.recent.end, self.novelty
+        ages = [_age(rows[:, tag.sensor], tag.tolerance) for tag in conditions.tags if tag.sensor != sensors[0]]
+        age, end, novelty = min(ages, default=SETTLING), learner.recent.end, self.novelty
+        jumped = bool(trial.ratios[:SHIFT, sensors[0]].max() > 0.8)
+        # A new phase can show an old fault in another sensor, and a new load can tip one over its limit.
+        gross = trial.ratios[STEP, sensors[0]] > CLEAR_CUT and all(tag.tolerance for tag in conditions.tags)
+        abrupt = jumped and (age >= 2 * FAST or gross or conditions.driven[sensors[0]] < 0.1)
+        unexplained = trial.result.found.errors[-2 * FAST :].mean() > 1.6
+        wholesale = len(sensors) >= max(3, 0.4 * np.count_nonzero(np.isfinite(model.centre))) or unexplained
+        known = [tag for tag in conditions.tags if len(tag.levels) > 1]
         # On its first day a machine's conditions may not be known yet. A move of much of it at once is then a new load.
-        if (learner.provisional and wholesale and (changed or not conditions.tags)) or (
-            novelty and (changed or (wholesale and end < novelty.excused_until + 4 * SETTLING))
-        ):
+        first_day = learner.provisional and wholesale and not any(tag.tolerance or age >= SETTLING for tag in known)
+        # A new condition has after-effects, such as a slow warming.
+        settling = age < SETTLING and not (
+            abrupt
+            and (age >= 2 * FAST or conditions.driven[sensors[0]] < 0.1)
+            and trial.ratios[STEP, sensors[0]] > CAUTION
+        )
+        if first_day or (novelty and (settling or (wholesale and end < novelty.excused_until + 4 * SETTLING))):
             events = self._novelty(model, rows[-1])
             assert self.novelty is not None
             self.novelty.excused_until = self.novelty.last = end + 2 * DUE + 2
             self._remember(model, Averages.resting(np.zeros(model.width)))
             return events
-        return self._raise(model, trial, sensors, rows, changed=changed)
+        return self._raise(model, trial, sensors, rows, jumped=jumped, abrupt=abrupt)
 
-    def _raise(self, model: Model, trial: Trial, sensors: Ints, rows: Floats, *, changed: bool) -> list[Event]:
+    def _raise(
+        self, model: Model, trial: Trial, sensors: Ints, rows: Floats, *, jumped: bool, abrupt: bool
+    ) -> list[Event]:
         learner, found, end = self.learner, trial.result.found, self.learner.recent.end
         creeping = end - int(self.onset[sensors[0]])
-        sudden = trial.ratios[:SHIFT, sensors[0]].max() > 0.8 and (
-            creeping < 4 * SETTLING or trial.ratios[STEP, sensors[0]] > 1
-        )
+        sudden = jumped and (creeping < 4 * SETTLING or trial.ratios[STEP, sensors[0]] > 1)
         rise = 0 if sudden else creeping
         wait, horizon = patience(rise, model.conditions)
-        if (fault := self.faults.home(int(sensors[0]), end - rise, abrupt=sudden and not changed)) is None:
+        if (
+            fault := self.faults.home(int(sensors[0]), end - rise, abrupt=sudden and abrupt, width=model.width)
+        ) is None:
             fault = self._new_fault("drift" if rise > learner.length / 2 else "anomaly", end - rise - ON_DELAY)
             fault.wait, fault.at_rest = wait, bool(found.course.stopped[-1])
+            fault.least_wait = self.faults.damping(sensors.tolist(), end)
         if news := [sensor for sensor in sensors.tolist() if sensor not in fault.named]:
             fault.named, fault.grown, fault.horizon = fault.named + news, end, max(fault.horizon, horizon)
         fault.members += map(Member, sensors.tolist())
@@ -314,13 +348,18 @@ class Detector:
         self.onset[sensors], self.careful_until = recent.end, recent.end + SETTLING // 2
         return [Event(fault.key, fault.kind, over=True) for fault in ended]
 
-    def _turn(self, cycle: Cycle, progress: Progress) -> Event:
-        if fault := next((fault for fault in self.faults.standing if fault.cycle == cycle.sensor), None):
-            self.faults.standing.remove(fault)
-            return Event(fault.key, fault.kind, over=True)
-        fault = self._new_fault("anomaly", self.learner.recent.end - cycle.period)
-        fault.cycle, (phase, rows, usual) = cycle.sensor, cycle.worst(progress)
-        return Event(fault.key, fault.kind, sensors=(Contribution(cycle.sensor, rows, usual, 1.0, phase),))
+    def _turn(self, cycle: Cycle) -> list[Event]:
+        """A phase's length has gone wrong, or has come right."""
+        end = self.learner.recent.end
+        if any(cycle.sensor in fault.cycles for fault in self.faults.standing):
+            return [Event(fault.key, fault.kind, over=True) for fault in self.faults.let_go([], [cycle.sensor])]
+        # It takes many rounds to show, so its cause may have shown in a sensor first.
+        onset = end - FEWEST_VISITS * cycle.period
+        fault = self.faults.home(cycle.sensor, onset, abrupt=False, width=len(self.onset)) or self._new_fault(
+            "anomaly", onset
+        )
+        fault.cycles, (phase, rows, usual) = [*fault.cycles, cycle.sensor], cycle.worst(self.progress[cycle.sensor])
+        return [Event(fault.key, fault.kind, sensors=(Contribution(cycle.sensor, rows, usual, 1.0, phase),))]
 
     def _novelty(self, model: Model, row: Floats) -> list[Event]:
         learner, end = self.learner, self.learner.recent.end
@@ -352,6 +391,8 @@ class Detector:
         """Put a due fit into effect. Gives the keys of any faults that it no longer tests for."""
         paused = not self.learner.scoring
         self.learner.install(fit)
+        if fit and fit.strayed:
+            self.onset[fit.strayed] -= self.learner.length
         return self.resume(paused=paused)
 
     def resume(self, *, paused: bool) -> list[str]:
@@ -374,9 +415,7 @@ class Detector:
         self.progress |= {
             s: old[s] for s, new in self.progress.items() if s in old and old[s].averages.shape == new.averages.shape
         }
-        gone = [fault for fault in self.faults.standing if fault.cycle is not None and fault.cycle not in self.progress]
-        self.faults.standing = [fault for fault in self.faults.standing if fault not in gone]
-        return [fault.key for fault in gone]
+        return [fault.key for fault in self.faults.let_go([], set(old).difference(self.progress))]
 
     def gap(self) -> None:
         """The next row does not follow on from the last. A standing fault goes on standing."""
@@ -388,7 +427,6 @@ class Detector:
             )
             self.memory = Memory(learner.recent.past().resized(model.width), Timing.unknown(model.width), averages)
             self.progress = {sensor: replace(each, phase=-1, rows=-1) for sensor, each in self.progress.items()}
-            self.careful_until = learner.recent.end + SETTLING * bool(model.lags)
 
     def adopt(self, key: str, kind: Literal["anomaly", "drift"], sensors: list[int]) -> bool:
         """Take up a fault that another model raised, if it names a sensor to hold."""
@@ -400,12 +438,8 @@ class Detector:
 
     def dismiss(self, sensors: list[int] | None = None) -> list[str]:
         """End the faults on these sensors alone, or everything. Gives their keys. What is still wrong is found anew."""
-        faults, ended = self.faults, []
-        for fault in faults.standing:
-            fault.members = [member for member in fault.members if sensors and member.sensor not in sensors]
-            ended += [fault] * (not fault.members and (sensors is None or fault.cycle in (None, *sensors)))
-        faults.standing = [fault for fault in faults.standing if fault not in ended]
-        keys = [fault.key for fault in ended]
+        every = range(self.learner.recent.width) if sensors is None else sensors
+        keys = [fault.key for fault in self.faults.let_go(every, every)]
         if sensors is None:
             if self.novelty:
                 self.learner.end_novelty()
@@ -423,6 +457,12 @@ class Detector:
         keys = self.dismiss()
         self.learner.accept(rows)
         return keys
+
+
+def _age(values: Floats, tolerance: float) -> int:
+    """Rows since the values last changed."""
+    changes = np.flatnonzero(np.abs(np.diff(values)) > tolerance)
+    return len(values) - 2 - int(changes[-1]) if len(changes) else SETTLING
 
 
 def _contributions(fault: Fault, trial: Trial, rows: Floats, news: list[int]) -> tuple[Contribution, ...]:

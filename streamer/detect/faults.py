@@ -4,6 +4,7 @@ A sensor that a fault holds predicts no other, so the rest are watched as before
 It is let go once it has been calm for long enough, and a fault ends with its last sensor.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -19,6 +20,7 @@ from streamer.records import Flags, Floats
 MOST_FAULTS = 8
 JOINT_OFF_LEVEL = 0.8
 _UNREAD = 1 / 8  # of a calm row. By then a sensor that stays missing has an alert of its own
+_LATELY = 3 * OFF_DELAY  # a fault that was clear-cut so lately has ended at a stroke, which single rows can show
 _LONGEST_WAIT, _LONGEST_HORIZON = 512, 2048  # rows
 
 
@@ -30,7 +32,7 @@ class Member:
     calm: float = 0.0  # rows in a row
     wrong: float = 0.0  # rows in a row
     last: float = np.inf  # its newest STEP ratio
-    clear_cut: bool = False  # it has shown in single rows, so single rows can show its end
+    faded: float = _LATELY  # rows since it was clear-cut
     throughout: bool = False  # it has shown in most phases of the machine's cycle, so any can show its end
 
 
@@ -46,7 +48,9 @@ class Fault:
     grown: int = 0  # the row at which the last of those joined
     horizon: int = 0  # rows after that, in which a sensor that departs gradually is part of it
     diffuse: bool = False  # the other sensors still disagree, though no one of them is to blame
-    cycle: int | None = None  # or else it holds no sensor, and this one's phases have changed in length
+    cycles: list[int] = field(default_factory=list)  # sensors whose phases have changed in length
+    gross: bool = False  # it has been clear-cut
+    least_wait: int = 0  # even then
 
 
 class Hold(NamedTuple):
@@ -55,19 +59,22 @@ class Hold(NamedTuple):
     calm: Floats
     wrong: Floats
     last: Floats
-    clear_cut: Flags
+    faded: Floats
     throughout: Flags
     released: Flags
 
     @property
     def mending(self) -> Flags:
         """The rows just after a repair, which moves the other sensors too."""
-        return np.asarray(((self.calm > 0) & (self.calm <= OFF_DELAY) & self.clear_cut).any(axis=1))
+        return np.asarray(((self.calm > 0) & (self.calm <= OFF_DELAY) & (self.faded < _LATELY)).any(axis=1))
 
 
 @dataclass
 class Faults:
     standing: list[Fault] = field(default_factory=list)
+    faint: dict[int, int] = field(
+        default_factory=dict
+    )  # the row at which a fault that was never clear-cut left a sensor
 
     @property
     def alarm(self) -> bool:
@@ -91,42 +98,63 @@ class Faults:
         sensors, found, strict = [member.sensor for member in members], result.found, min(threshold, 1)
         ratios, single = result.ratios[:, :, sensors], result.single[:, sensors]
         read = ~np.isnan(found.residuals[:, sensors])
-        clear_cut = np.logical_or.accumulate(ratios[STEP] > CLEAR_CUT * threshold) | [m.clear_cut for m in members]
-        twice = np.minimum(single, np.vstack(([member.last for member in members], single[:-1])))
-        wrong = read & ((twice > 0.75 * strict) | (~clear_cut & (ratios.max(axis=0) > OFF_LEVEL * strict)))
-        wrong |= (result.joint[:, None] > JOINT_OFF_LEVEL * strict) & [fault.diffuse for fault in faults]
         # A stop is no repair, and nor are rows in which the model is too unsure to see the fault.
         running = (found.course.running[:, None] > SETTLING) & (found.room[:, sensors] < 2)
         telling = (running | [fault.at_rest for fault in faults]) & ~found.novel[:, None]
+        gross = ratios[STEP] > CLEAR_CUT * threshold
+        faded = streaks(telling & read & ~gross, gross, np.array([member.faded for member in members]))
+        clear_cut = faded < _LATELY
+        twice = np.minimum(single, np.vstack(([member.last for member in members], single[:-1])))
+        wrong = read & ((twice > 0.75 * strict) | (~clear_cut & (ratios.max(axis=0) > OFF_LEVEL * strict)))
+        wrong |= (result.joint[:, None] > JOINT_OFF_LEVEL * strict) & [fault.diffuse for fault in faults]
         calm = streaks(telling * np.where(read, 1, _UNREAD) * ~wrong, wrong, np.array([m.calm for m in members]))
         streak = streaks(wrong, calm > 2, np.array([member.wrong for member in members]))
         throughout = np.logical_or.accumulate(streak >= conditions.phase_round / 2) | [m.throughout for m in members]
         wait = np.where(clear_cut, OFF_DELAY, [fault.wait for fault in faults])
+        wait = np.maximum(wait, [fault.least_wait for fault in faults])
         released = calm >= np.maximum(wait, conditions.phase_round * ~throughout)
-        return Hold(calm, streak, single, clear_cut, throughout, released)
+        return Hold(calm, streak, single, faded, throughout, released)
 
-    def advance(self, hold: Hold) -> tuple[list[int], list[Fault]]:
+    def advance(self, hold: Hold, end: int) -> tuple[list[int], list[Fault]]:
         """Go on to its last row. Gives the sensors that are let go, and the faults that end."""
-        columns = zip(*(part[-1].tolist() for part in hold), strict=True)
-        released, ended = [], []
+        columns = enumerate(zip(*(part[-1].tolist() for part in hold), strict=True))
+        released = []
         for fault in self.standing:
-            members, fault.members = fault.members, []
-            for member, (calm, wrong, last, clear_cut, throughout, free) in zip(members, columns, strict=False):
+            for member, (index, (*state, free)) in zip(fault.members, columns, strict=False):
+                member.calm, member.wrong, member.last, member.faded, member.throughout = state
+                fault.gross |= bool(hold.faded[:, index].min() == 0)
                 if free:
                     released.append(member.sensor)
-                else:
-                    fault.members.append(Member(member.sensor, calm, wrong, last, clear_cut, throughout))
-            ended += [fault] * (bool(members) and not fault.members)
-        self.standing = [fault for fault in self.standing if fault not in ended]
-        return released, ended
+                    if member.faded < _LATELY:  # it was repaired, so its fainter sensors need not wait
+                        fault.wait, fault.least_wait = OFF_DELAY, 0
+                    self.faint[member.sensor] = -_LONGEST_HORIZON if fault.gross else end
+        return released, self.let_go(released, ()) if released else []
 
-    def home(self, sensor: int, onset: int, *, abrupt: bool) -> Fault | None:
+    def let_go(self, sensors: Collection[int], cycles: Collection[int]) -> list[Fault]:
+        """Gives the faults that this ends."""
+        for fault in self.standing:
+            fault.members = [member for member in fault.members if member.sensor not in sensors]
+            fault.cycles = [sensor for sensor in fault.cycles if sensor not in cycles]
+        ended = [fault for fault in self.standing if not (fault.members or fault.cycles)]
+        self.standing = [fault for fault in self.standing if fault.members or fault.cycles]
+        return ended
+
+    def home(self, sensor: int, onset: int, *, abrupt: bool, width: int) -> Fault | None:
         """The standing fault that a sensor which began to depart at this row is part of, if any."""
-        faults = [fault for fault in self.standing if fault.cycle is None]
-        for fault in faults:
-            if sensor in fault.named or onset <= fault.grown + SETTLING + (0 if abrupt else fault.horizon):
+        for fault in self.standing:
+            spreading = onset <= fault.grown + SETTLING + (0 if abrupt else fault.horizon)
+            if (
+                sensor in fault.named
+                or spreading
+                or (not abrupt and (fault.diffuse or fault.cycles or len(fault.members) > width / 3))
+            ):
                 return fault
-        return faults[-1] if faults and len(self.standing) >= MOST_FAULTS else None
+        return self.standing[-1] if len(self.standing) >= MOST_FAULTS else None
+
+    def damping(self, sensors: list[int], row: int) -> int:
+        """The least wait of a fault on sensors that a faint one left only lately. It is the same, and flapping."""
+        gap = min(row - self.faint.get(sensor, -_LONGEST_HORIZON) for sensor in sensors)
+        return min(4 * gap + SETTLING, _LONGEST_HORIZON) if gap < 4 * SETTLING else 0
 
 
 def patience(rise: int, conditions: Conditions) -> tuple[int, int]:

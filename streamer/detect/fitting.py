@@ -7,12 +7,12 @@ from functools import cache
 import numpy as np
 
 from streamer.detect import settling
-from streamer.detect.conditions import Conditions
+from streamer.detect.conditions import Condition, Conditions, two_level
 from streamer.detect.cycles import Cycle
 from streamer.detect.imputation import completed, refilled
 from streamer.detect.limits import Limits
 from streamer.detect.methods.predictor import RowMethod, RowPredictor
-from streamer.detect.mixture import Noise, choose_count, choose_lags, cluster, estimate
+from streamer.detect.mixture import Noise, choose, cluster, estimate
 from streamer.detect.model import Model
 from streamer.detect.predictor import Prediction, Predictor, States
 from streamer.detect.robust import outliers
@@ -20,7 +20,8 @@ from streamer.detect.sample import Run, joined, numbers_of, run_windows
 from streamer.detect.scaling import Scaling, finest_step
 from streamer.detect.scorer import residuals
 from streamer.detect.spectrum import explained
-from streamer.detect.tuning import REACH, WANDER_LEAST, WANDERS
+from streamer.detect.statistics import LEVEL
+from streamer.detect.tuning import FOLLOWED, REACH, WANDER_LEAST, WANDERS
 from streamer.detect.wander import FOLDS, slow_share, wander
 from streamer.detect.windows import held, widen
 from streamer.records import SECOND, Flags, Floats, Ints
@@ -52,12 +53,6 @@ def fit(
     scaled, width = scaling.apply(rows), len(scaling.columns)
     clean &= np.isfinite(scaled).any(axis=1)
     noise = _noise(scaling, scaled, taught, hints)
-    if np.isnan(scaled[clean]).any():
-        scaled[clean] = completed(scaled[clean], noise)
-        runs = refilled(runs, np.where(np.isnan(rows), scaling.restore(scaled), rows))
-    whole = np.where(np.isnan(rows), scaling.restore(scaled), rows)
-    conditions = Conditions.fit(scaling, whole[clean], numbers[clean], hints.conditions, hints.text)
-    bands = settling.follow(conditions, settling.Timing.unknown(rows.shape[1]), whole).bands
 
     @cache
     def averages(lag: int) -> Floats:
@@ -66,18 +61,26 @@ def fit(
     def windows_for(lags: Sequence[int]) -> Floats:
         return np.hstack([scaled[clean], *map(averages, lags)])
 
+    if np.isnan(scaled[clean]).any():
+        scaled[clean] = completed(windows_for, noise)
+        runs = refilled(runs, np.where(np.isnan(rows), scaling.restore(scaled), rows))
+        averages.cache_clear()
+    whole = np.where(np.isnan(rows), scaling.restore(scaled), rows)
+    conditions = Conditions.fit(scaling, whole[clean], numbers[clean], hints.conditions, hints.text)
+    bands = settling.follow(conditions, settling.Timing.unknown(rows.shape[1]), whole).bands
+    seeds = 4 * lesson + settling.seeds(bands)
+
     count, lags = (like.clusters, like.lags) if like else (1, ())
     if recipe.method == "dynamic" and not like:
-        count = choose_count(scaled[clean], noise)
-        lags = choose_lags(windows_for, int(clean.sum()), count, noise)
+        count, lags = choose(windows_for, seeds[clean], noise)
     windows = windows_for(lags)
-    if (complete := np.isfinite(windows).all(axis=1)).mean() < 0.5:
+    if (complete := np.isfinite(windows).all(axis=1)).mean() < 0.75:
         lags, windows, complete = (), scaled[clean], np.ones_like(complete)
     used, windows = np.flatnonzero(clean)[complete], windows[complete]
     bands = bands[used]
-    labels = cluster(windows, count, noise, 4 * lesson[used] + settling.seeds(bands))
+    labels = cluster(windows, count, noise, seeds[used])
 
-    states, method, unseen, wanders, least = _calibrated(windows, labels, taught[used], noise, recipe)
+    states, method, unseen, slow, least = _calibrated(windows, labels, taught[used], noise, recipe)
     found, _, spread = residuals(scaling, whole[used], unseen)
     # Errors vary less than residuals do, so they are doubled to be judged alike.
     errors = 2 * unseen.error / max(float(np.median(unseen.error)), 0.05)
@@ -87,13 +90,19 @@ def fit(
     )
     if not (np.isfinite(limits.sensors).all() and np.isfinite(limits.joint).all()):
         raise FloatingPointError("the fit gave limits that are not finite")
+    cold, stride = np.ones((1 + len(lags), len(room.T))), -(-len(windows) // 4096)
+    for lacking in range(1, len(cold)):
+        blind = states.predict(widen(windows_for(lags[:-lacking])[::stride], windows.shape[1]))
+        misses = np.abs(residuals(scaling, whole[clean][::stride], blind)[0]), 2 * blind.error / limits.error
+        cold[lacking] = np.maximum(np.nan_to_num(np.column_stack(misses)).max(axis=0) / 2, 1)
     room *= settling.inexperience(bands)[:, None]
 
     order = np.argsort(numbers, kind="stable")
     order = order[np.isfinite(rows[order]).any(axis=1)]
-    read = held(rows[order], scaling.centre) if conditions.tags else rows
-    cycles = (Cycle.fit(tag, read[:, tag.sensor], numbers[order]) for tag in conditions.tags)
+    cycles = _cycles(conditions, scaling, held(rows[order], scaling.centre), numbers[order])
     running = ~conditions.stopped(whole[used])
+    usual = np.median((spread * room[bands, :-1])[running if running.any() else ~running], axis=0)
+    slow = scaling.by_sensor(slow)
     first = scaling if taught.all() else Scaling.fit(rows[taught], clean[taught], recipe.scaling)
     return Model(
         scaling=scaling,
@@ -103,15 +112,24 @@ def fit(
         method=method,
         limits=limits,
         settling=room,
+        cold=cold,
         conditions=conditions,
-        cycles=tuple(cycle for cycle in cycles if cycle and cycle.period * hints.interval < _SCHEDULE),
+        cycles=tuple(cycle for cycle in cycles if cycle.period * hints.interval < _SCHEDULE),
         centre=first.centre,
         reach=np.where((first.spread > 0) & ~scaling.angles, REACH * first.spread, np.inf),
-        wanders=scaling.by_sensor(wanders) > WANDERS,
+        leeway=np.where(slow > WANDERS, 1 + FOLLOWED * slow**2, 0.4) * limits.sensors[LEVEL] * usual,
+        wanders=slow > WANDERS,
         step=scaling.by_sensor(noise.step) * scaling.spread,
-        spread=np.median((spread * room[bands, :-1])[running if running.any() else ~running], axis=0),
+        spread=usual,
         explained=explained(np.atleast_2d(np.cov(windows[:, :width].T))),
     )
+
+
+def _cycles(conditions: Conditions, scaling: Scaling, rows: Floats, numbers: Ints) -> list[Cycle]:
+    def of(tags: Sequence[Condition | None]) -> list[Cycle]:
+        return [cycle for tag in tags if tag and (cycle := Cycle.fit(tag, rows[:, tag.sensor], numbers))]
+
+    return of(conditions.tags) or of([two_level(scaling, rows)])
 
 
 def _noise(scaling: Scaling, scaled: Floats, taught: Flags, hints: Hints) -> Noise:
@@ -147,15 +165,19 @@ def _calibrated(
 
     states, plain, newest = estimate(windows, labels, noise, decompose=True), held_out(None), windows[:, :width]
     taught = taught if taught.any() else ~taught
-    unexplained = (newest - plain.expected)[taught]
-    offsets = wander((newest - states.means[labels, :width])[taught], unexplained)
+    centred, unexplained = newest - states.means[labels, :width], newest - plain.expected
+    offsets, slow = wander(centred[taught], unexplained[taught]), slow_share(unexplained[taught])
+    if not taught.all():
+        # A longer life can show that what looked slow comes and goes. It may hold wear, so it never adds room.
+        less = np.sqrt(np.minimum(np.diag(wander(centred, unexplained)) / (np.diag(offsets) + 1e-300), 1))
+        offsets, slow = offsets * less * less[:, None], np.minimum(slow, slow_share(unexplained))
     unseen = held_out(offsets)
     floor = np.minimum(plain.spread, np.maximum(noise.jitter / 2, noise.step / 3))
     least = np.median(floor / unseen.spread, axis=0).clip(0.01, 1)
     states = _allowing(states, offsets)
     if not np.isfinite(states.deviations).all():  # which also compiles it here, off the path of the rows
         raise FloatingPointError("the fit gave numbers that are not finite")
-    return states, method, unseen, slow_share(unexplained), least
+    return states, method, unseen, slow, least
 
 
 def _allowing(states: States, offsets: Floats) -> States:

@@ -1,22 +1,26 @@
 """Fills the holes in a sample, so that a fit can use every row."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from streamer.detect.mixture import Noise, choose_count, cluster, estimate
+from streamer.detect.mixture import Noise, choose, cluster, estimate
 from streamer.detect.sample import Run
 from streamer.detect.windows import held
 from streamer.records import Floats
 
 
-def completed(scaled: Floats, noise: Noise) -> Floats:
-    """Rows with a draw from the prediction in place of each missing value. A mean would look too exact."""
+def completed(windows_for: Callable[[Sequence[int]], Floats], noise: Noise) -> Floats:
+    """Scaled rows with a draw from the prediction in place of each missing value. A mean would look too exact."""
+    scaled = windows_for(())
     complete, guess = np.isfinite(scaled).all(axis=1), held(scaled, np.zeros(scaled.shape[1]))
-    donors = scaled[complete] if complete.sum() >= max(4 * scaled.shape[1], 100) else guess
-    states = estimate(donors, cluster(donors, choose_count(donors, noise), noise), noise)
-    expected, spread, _ = states.predict(scaled[~complete])
+    windows, donors, count = scaled, guess, 1
+    if complete.sum() >= max(4 * scaled.shape[1], 100):
+        count, lags = choose(lambda lags: windows_for(lags)[complete], np.zeros(complete.sum(), dtype=np.int64), noise)
+        windows = windows_for(lags)
+        donors = windows[np.isfinite(windows).all(axis=1)]
+    expected, spread, _ = estimate(donors, cluster(donors, count, noise), noise).predict(windows[~complete])
     # The draws go by a property of each sensor, so that the order of the columns changes nothing.
     draws = np.random.default_rng(0).normal(size=spread.shape)[:, np.argsort(np.argsort((guess**3).mean(axis=0)))]
     guess[~complete] = np.where(np.isnan(scaled[~complete]), expected + spread * draws, scaled[~complete])

@@ -1,6 +1,7 @@
 """Fits as plain data, so that they can run on any thread, at any time, or after a restart."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -21,6 +22,7 @@ class Fit:
     routine: Lesson
     sister: tuple[Run, ...]  # brought into line with this machine
     burst: tuple[int, int] | None  # the numbers of the warm-up rows that were set aside
+    strayed: list[int]  # sensors that refits have followed as far as they may
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,12 @@ class Job:
     sister: tuple[Run, ...]
     adapt: bool  # the sister's runs to this machine's
     model: Model | None
+    baseline: Model | None  # as it was at the end of the last lesson
     search: bool  # for the states and averages again
     vet: bool  # the first lesson, for a burst of a fault
 
     def run(self) -> Fit:
-        lessons, routine, sister, burst = self.lessons, self._routine(), self.sister, None
+        lessons, (routine, strayed), sister, burst = self.lessons, self._routine(), self.sister, None
         if self.vet and len(odd := numbers_of(lessons[0])[outliers(np.vstack([run.rows for run in lessons[0]]))[1]]):
             burst = int(odd[0]), int(odd[-1]) + 1
             lessons = (tuple(run.outside(*burst) for run in lessons[0]), *lessons[1:])
@@ -47,20 +50,28 @@ class Job:
         model = fit(lessons, routine.runs, self.recipe, self.hints, None if self.search else self.model)
         if self.model and routine.stride > 1:  # thinned rows show no long phase whole
             model = replace(model, cycles=self.model.cycles)
-        return Fit(model, routine, sister, burst)
+        return Fit(model, routine, sister, burst, strayed)
 
-    def _routine(self) -> Lesson:
-        """Routine rows teach how the sensors vary, but not where they sit, or slow wear would be learned."""
-        if self.model is None or not self.fresh:
-            return self.routine
+    def _routine(self) -> tuple[Lesson, list[int]]:
+        """Routine rows teach how the sensors vary, but where they sit only within each one's leeway from the baseline.
+
+        Otherwise slow wear would be learned. A sensor that wanders has much leeway, and so a wide limit. Once it is
+        past that, all that was learned of it since the baseline is forgotten. Those sensors are given too.
+        """
+        if self.baseline is None or self.model is None or not self.fresh:
+            return self.routine, []
         capacity = min(LESSON_ROWS // 2 * len(self.model.states.counts), 4 * LESSON_ROWS)
-        routine = replace(self.routine, capacity=max(self.routine.capacity, capacity))
+        routine, width = replace(self.routine, capacity=max(self.routine.capacity, capacity)), self.baseline.width
+        strayed = np.zeros(width, dtype=bool)
         for part in np.array_split(np.arange(len(self.fresh)), max(len(self.fresh) // _TOGETHER, 1)):
             runs = [self.fresh[index] for index in part]
-            offset = offsets(self.model, runs)
-            offset[: self.model.width][self.model.wanders] = 0
+            offset = offsets(self.baseline, runs)
+            offset[:width] *= np.abs(offset[:width]) > self.baseline.leeway
             routine = routine.added(run.shifted(np.ones(len(offset)), -offset) for run in runs)
-        return routine
+            strayed |= self.baseline.wanders & (offset[:width] != 0)
+        for sensor in np.flatnonzero(strayed).tolist():
+            routine = routine.changed(partial(Run.without, sensor=sensor))
+        return routine, np.flatnonzero(strayed).tolist()
 
     def _adapted(self, own: tuple[Run, ...]) -> tuple[Run, ...]:
         """A sensor that reads zero in a stop differs from its sister's by a factor, and any other by an amount."""

@@ -25,6 +25,7 @@ from streamer.detect.recent import ROUTINE, Recent
 from streamer.detect.sample import Lesson, Run
 from streamer.detect.tuning import LESSON_ROWS, RUN
 from streamer.detect.warmup import RunningTime, Warmup, why_unfit
+from streamer.detect.windows import widen
 from streamer.records import Flags, Floats, Ints
 from streamer.settings import DEFAULT_WARMUP_ROWS, Recipe
 
@@ -42,6 +43,7 @@ class Learner:
     recipe: Recipe = field(default_factory=Recipe)
     hints: Hints = field(default_factory=Hints)
     model: Model | None = None
+    baseline: Model | None = None  # the model at the end of the last lesson, once refits have replaced it
     provisional: bool = False
     accepting: bool = False
     problem: str | None = None  # why the last warm-up was thrown away
@@ -68,6 +70,7 @@ class Learner:
     scored: int = 0
     errors: list[float] = field(default_factory=list)  # each batch's mean square since the last fit; 1 is usual
     job: Job | None = None
+    routine_job: bool = False
     due: int = 0
 
     @property
@@ -227,15 +230,17 @@ class Learner:
             sister=self.sister,
             adapt=self.model is None or self.provisional,
             model=self.model,
+            baseline=self.baseline or self.model,
             search=search,
             vet=vet,
         )
         self.due, self.fresh = self.recent.end + due, Lesson(self.routine.capacity)
+        self.routine_job = self.lesson == ROUTINE
         self.searched = self.recent.end if search else self.searched
 
     def install(self, fit: Fit | None) -> None:
         """Put the due job's fit into effect. None, for a job that failed, leaves the last good model in place."""
-        end, self.job = self.recent.end, None
+        end, routine, self.job = self.recent.end, self.routine_job, None
         if self.model is None:
             if fit is None:
                 self._start_over("the model could not be fitted to the warm-up")
@@ -244,6 +249,8 @@ class Learner:
             self.lesson = self.lesson if self.provisional or self.until else ROUTINE
         if fit:
             width = self.recent.width
+            baseline = self.baseline or self.model
+            self.baseline = _sharpest(baseline, fit.model) if routine and baseline else None
             self.model, self.burst = fit.model, fit.burst or self.burst
             self.routine = fit.routine.changed(lambda run: run.widened(width))
             self.sister = tuple(run.widened(width) for run in fit.sister)
@@ -301,3 +308,9 @@ class Learner:
             return
         self._open(0)
         self.afresh, self.until, self.job = sorted({*self.afresh, *sensors}), self.recent.end + self._lesson_rows, None
+
+
+def _sharpest(baseline: Model, model: Model) -> Model:
+    """A model that is far sharper for some sensor is the better guard against wear. No sensor's leeway grows by it."""
+    leeway = widen(baseline.leeway, model.width, np.inf)
+    return replace(model, leeway=np.minimum(model.leeway, leeway)) if (model.leeway < leeway / 2).any() else baseline

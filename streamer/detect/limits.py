@@ -58,6 +58,8 @@ class Limits:
             peaks, np.maximum(tuning.LEAST_JOINT, 1 + np.array(tuning.JOINT_DEVIATIONS) / np.sqrt(width))
         )
         limit[:2] *= 1 + tuning.JOINT_MISFIT * misfit
+        # With few rows for so many sensors, the errors of one fit say less about those of the next.
+        limit, sensors = (each * (1 + 0.4 * min(width / len(residuals), 2)) for each in (limit, sensors))
         if rule != "default":
             limit[0] = max(float(np.sqrt(by_rule(errors**2, rule))), 1e-3)
         return cls(size, sensors, weights, usual, float((np.minimum(errors, 3) ** 2).mean()), limit)

@@ -18,6 +18,7 @@ _Option = TypeVar("_Option")
 
 _SEARCH_ROWS = 6000
 _MOST_WEIGHTS = 1 << 16  # states times the window's size squared, which bounds the cost of a row
+_COUNTS = (1, 2, 4, 8, 16)
 _LAGS = ((0,), (1,), (2,), (0, 1, 2), (1, 2, 3), (2, 3, 4))  # into TIME_CONSTANTS
 
 
@@ -83,37 +84,48 @@ def cluster(windows: Floats, count: int, noise: Noise, seeds: Ints | None = None
     return np.unique(labels, return_inverse=True)[1]
 
 
-def choose_count(rows: Floats, noise: Noise) -> int:
-    """How many states describe held-out rows best."""
-    width, some = rows.shape[1], rows[:: -(-len(rows) // _SEARCH_ROWS)]
+def choose(windows_for: Callable[[Sequence[int]], Floats], seeds: Ints, noise: Noise) -> tuple[int, tuple[int, ...]]:
+    """How many states describe held-out rows best, and then which averages best predict their sensors.
 
-    def loss(count: int) -> float:
-        states, unseen = _tried(some, count, noise)
+    What sets rows of different `seeds` apart is taken out first, as they get states of their own anyway.
+    """
+    rows, width, stride = len(seeds), len(noise.step), -(-len(seeds) // _SEARCH_ROWS)
+
+    def some(lags: Sequence[int]) -> Floats:
+        windows = windows_for(lags)[::stride].copy()
+        complete = np.isfinite(windows).all(axis=1)
+        for seed in np.unique(seeds[::stride][complete]):
+            own = seeds[::stride] == seed
+            windows[own] -= windows[own & complete].mean(axis=0)
+        return windows[complete]
+
+    def joint_loss(count: int) -> float:
+        states, unseen = _tried(plain, count, noise)
         # Slices of a slow drift are no states, though they fit it well.
-        if count > 1 and _independent(states, unseen) * len(some) < ROWS_A_VALUE * len(states.counts) * width:
+        if count > 1 and _independent(states, unseen) * len(plain) < ROWS_A_VALUE * len(states.counts) * width:
             return np.inf
         return float(states.costs(unseen).min(axis=0).mean() / (2 * width))
 
-    counts = [count for count in (2, 4, 8, 16) if _affordable(len(rows), count, width) and len(rows) >= 100]
-    return _simplest([1, *counts], loss)
-
-
-def choose_lags(windows_for: Callable[[Sequence[int]], Floats], rows: int, count: int, noise: Noise) -> tuple[int, ...]:
-    """Which averages predict the sensors of held-out rows best."""
-    width = len(noise.step)
-
-    def loss(lags: tuple[int, ...]) -> float:
-        windows = windows_for(lags)[:: -(-rows // _SEARCH_ROWS)]
-        if (complete := np.isfinite(windows).all(axis=1)).mean() < 0.5:
+    def own_loss(option: tuple[int, tuple[int, ...]]) -> float:
+        count, lags = option
+        if len(windows := some(lags)) < len(plain) * 7 / 8:  # the rows just after a gap have no averages, and are lost
             return np.inf
-        states, unseen = _tried(windows[complete], count, noise)
+        states, unseen = _tried(windows, count, noise)
         if lags and _independent(states, unseen) * len(windows) < count * windows.shape[1] / 2:
             return np.inf
         expected, spread, _ = states.predict(unseen)
         return float((np.log(spread) + 2.5 * np.log1p(((unseen[:, :width] - expected) / spread) ** 2 / 4)).mean())
 
-    options = [lags for lags in _LAGS if width > 1 and _affordable(rows, count, width * (1 + len(lags)))]
-    return _simplest([(), *(lags for lags in options if rows >= max(8 * TIME_CONSTANTS[lags[-1]], 100))], loss)
+    if len(plain := some(())) < 100:
+        return 1, ()
+    best = _simplest(
+        [count for count in _COUNTS if count == 1 or _affordable(rows, count, width)], joint_loss, STATE_GAIN
+    )
+    options: list[tuple[int, tuple[int, ...]]] = [(best, ())]
+    for lags in _LAGS if width > 1 else ():
+        counts = [count for count in _COUNTS if count <= best and _affordable(rows, count, width * (1 + len(lags)))]
+        options += [(counts[-1], lags)] if counts and rows >= 8 * TIME_CONSTANTS[lags[-1]] else []
+    return _simplest(options, own_loss, STATE_GAIN / 3)  # the gain is all in the few sensors that lag
 
 
 def _affordable(rows: int, count: int, size: int) -> bool:
@@ -136,8 +148,8 @@ def _independent(states: States, windows: Floats) -> float:
     return (1 - memory) / (1 + memory)
 
 
-def _simplest(options: list[_Option], loss: Callable[[_Option], float]) -> _Option:
+def _simplest(options: list[_Option], loss: Callable[[_Option], float], gain: float) -> _Option:
     if len(options) == 1:
         return options[0]
     losses = [loss(option) for option in options]
-    return next(option for option, each in zip(options, losses, strict=True) if each <= min(losses) + STATE_GAIN)
+    return next(option for option, each in zip(options, losses, strict=True) if each <= min(losses) + gain)

@@ -23,10 +23,12 @@ class Model:
     method: RowMethod | None  # None for the default
     limits: Limits
     settling: Floats  # bands by sensors, and then the reconstruction error
+    cold: Floats  # the same, for rows that lack no average, the slowest, the two slowest, and so on
     conditions: Conditions
     cycles: tuple[Cycle, ...]
     centre: Floats  # as it was taught, whatever refits have followed since
     reach: Floats  # how far from that a sensor may ever go
+    leeway: Floats  # how far refits may follow a sensor from where this model expects it
     wanders: Flags
     step: Floats  # the resolution
     spread: Floats  # around the expected value, on a usual row

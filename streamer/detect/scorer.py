@@ -15,6 +15,7 @@ from streamer.detect.windows import Past, windows
 from streamer.records import Flags, Floats
 
 _MOVED_CONSTANT = 40.0  # spreads
+_DRIVEN = 0.1  # of a sensor's variance
 
 
 @dataclass(frozen=True)
@@ -75,10 +76,23 @@ def predict(model: Model, past: Past, timing: Timing, rows: Floats, suspect: Fla
     found, usual, spread = residuals(scaling, rows, prediction)
     course = follow(model.conditions, timing, rows)
     room = model.settling[course.bands]
+    if model.lags and np.isnan(window[:, -1]).any():
+        lacking = np.isnan(window).reshape(len(rows), -1, model.states.width)[:, 1:].all(axis=2).sum(axis=1)
+        room = np.maximum(room, model.cold[lacking])
+    doubt = model.conditions.doubt(trusted, usual)
+    if doubt is not None and (new := doubt.any(axis=1)).any():
+        # What the conditions drive says nothing now of what they do not.
+        driven = model.conditions.driven > _DRIVEN
+        window = np.where(np.tile(driven[scaling.columns], 1 + len(model.lags)), np.nan, window[new])
+        alone = residuals(scaling, rows[new], model.states.predict(window))
+        for whole, part in zip((found, usual, spread), alone, strict=True):
+            whole[new] = np.where(driven, whole[new], part)
+        found /= np.hypot(1, doubt / spread)
     found /= room[:, :-1]
     errors = prediction.error / (model.limits.error * room[:, -1])
 
     far = (scaling.unwrapped(rows) - model.centre) / model.reach
+    far = far if doubt is None else far * ~doubt.any(axis=1, keepdims=True)
     if (beyond := np.abs(far) > 1).any():
         least = 1.5 * far * model.limits.sensors[LEVEL]
         found = np.where(beyond & (np.abs(found) < np.abs(least)), least, found)
@@ -86,9 +100,8 @@ def predict(model: Model, past: Past, timing: Timing, rows: Floats, suspect: Fla
     novel = novel if excused is None else novel | excused
     if novel.any():
         found *= ~novel[:, None]
-    if (doubt := model.conditions.doubt(trusted, usual)) is not None:
+    if doubt is not None:
         novel = novel | doubt.any(axis=1)
-        found /= np.hypot(1, doubt / spread)
     errors[novel] = 1
     return Residuals(found, usual, errors, room[:, :-1], novel, course, past)
 
@@ -100,10 +113,10 @@ def _test(model: Model, averages: Averages, found: Residuals, suspect: Flags) ->
     )
     tests *= read
     together = np.sqrt(tests[CHANGE] ** 2 @ (limits.weights * ~suspect)) / limits.joint[2]
-    averaged = np.maximum(errors[1] / limits.joint[1], together)
-    # Joint statistics lie close under their limits. Squared, they leave as much room below as the others do.
-    joint = np.maximum(errors[0] / limits.joint[0], averaged) ** 2
-    single_joint = np.maximum(found.errors / limits.joint[0], averaged) ** 2
+    # These two lie close under their limits. Squared, they leave as much room below as the others do.
+    averaged = np.maximum(errors[1] / limits.joint[1], together) ** 2
+    joint = np.maximum(errors[0] / limits.joint[0], averaged)
+    single_joint = np.maximum(found.errors / limits.joint[0], averaged)
     tests /= limits.sensors[:, None]
     memory = Memory(found.past, found.course.timing, averages)
     return ScoreResult(found, tests, joint, single * read / limits.sensors[STEP], single_joint, memory)

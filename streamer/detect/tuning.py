@@ -16,6 +16,7 @@ WANDER_ALONE = 25.0  # for a sensor whose unexplained movement is all slow
 WANDER_TOGETHER = 10.0  # for slow movement that sensors share
 WANDER_LEAST = 0.5  # for any sensor, so that no relation leans on an offset smaller than the noise
 WANDERS = 0.25  # the slow share of a sensor's unexplained movement, from which refits follow it
+FOLLOWED = 8.0  # how many more times its limit they follow a sensor whose movement is all slow
 REACH = 40.0  # spreads from its first centre at which a sensor is wrong, however slowly it got there
 
 # Tests and limits. The fours are for STEP, CHANGE, SHIFT and LEVEL, and the threes for the joint tests.
@@ -28,13 +29,14 @@ PEAK_MARGIN = 1.3  # a limit's least distance over the highest values on healthy
 LEAST_JOINT = (1.5, 1.3, 1.6)  # in times the usual size
 JOINT_DEVIATIONS = (3.0, 2.0, 4.0)  # over the root of the number of sensors
 JOINT_MISFIT = 2.0
+CORROBORATED = 0.6  # of its limit, that some sensor must reach for a joint test to count
 WILD = 0.0
 RARE = 12.0  # more room after a start or a stop that has been seen once
 STOPPED = 2.0  # times the room, while the machine is stopped
 
 # Alarms
 OFF_LEVEL = 0.6  # of the limit
-OFF_DELAY = 10
+OFF_DELAY = 8
 CLEAR_CUT = 1.5  # times the limit on single rows, from which a fault shows in every row
 SETTLING = 64  # after a start, a gap or a change; and within which further sensors are part of the same fault
 STANDING = 1.25  # multiplies the limits of the other sensors under a fault
@@ -43,6 +45,7 @@ CAUTION = 2.5  # multiplies the limits of what is still being learned
 # Conditions and cycles
 MOST_LEVELS = 12  # of a tag that is a state or a product, and no measurement
 NEAR = 0.03  # of a condition's range, within which a value is familiar
+GAP = 0.25  # of that range, from which a gap between its values parts two phases
 EXTRAPOLATION = 0.3  # of the change that a new condition implies, which is the spread of the prediction there
 FEWEST_VISITS = 12  # to a phase, before its length is tested
 LEAST_CYCLE_CHANGE = 0.2  # in the logarithm of a phase's length

@@ -11,7 +11,7 @@ from streamer.detect.scaling import Scaling
 from streamer.detect.tuning import TIME_CONSTANTS
 from streamer.records import Flags, Floats
 
-_ENOUGH = 0.8  # of an average's weight, which must come from known readings
+_ENOUGH = 0.98  # of an average's weight, which must come from known readings
 _DECAYS = np.exp(-1 / np.array(TIME_CONSTANTS))
 
 

@@ -64,10 +64,12 @@ class Health:
             self.last[column] = np.nan if value is None else value
             self.faulty = [*self.faulty, ~column if value is None else column]
 
-    def scan(self, rows: Rows, analogue: Flags, judged: Flags) -> tuple[Flags | None, list[tuple[int, list[int]]]]:
+    def scan(
+        self, rows: Rows, analogue: Flags, judged: Flags, stopped: Flags
+    ) -> tuple[Flags | None, list[tuple[int, list[int]]]]:
         """Where sensors are stuck, and each row at which `faulty` changes.
 
-        Only fresh readings of an analogue signal can be stuck.
+        Only fresh readings of an analogue signal, on a machine that runs, can be stuck.
         """
         values = rows.values
         if len(self.last) < values.shape[1]:
@@ -75,7 +77,8 @@ class Health:
         same = values == np.concatenate((self.last[None], values[:-1]))
         self.last = values[-1].copy()
         missing = np.isnan(values)
-        stuck = self.still.scan(same if rows.fresh is None else same & rows.fresh, ~same, analogue, _RESTLESS)
+        fresh = ~stopped[:, None] if rows.fresh is None else rows.fresh & ~stopped[:, None]
+        stuck = self.still.scan(same & fresh, ~same, analogue, _RESTLESS)
         # Only a sensor in use has gaps to remember: the wait for its first reading is not one.
         gone = self.absent.scan(missing & judged, ~missing, judged)
         if rows.absent:

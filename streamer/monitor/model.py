@@ -317,7 +317,11 @@ class AssetModel:
         rows = replace(rows, values=known.words.numbered(rows.values))
         analogue, judged, _ = self._derive()
         before = known.health.copy() if len(rows.times) > 1 else None
-        stuck, changes = known.health.scan(rows, analogue, judged)
+        model = detector.learner.model
+        stopped = (
+            model.conditions.stopped(widen(rows.values, model.width)) if model else np.zeros(len(rows.times), bool)
+        )
+        stuck, changes = known.health.scan(rows, analogue, judged, stopped)
         values = rows.values if stuck is None else np.where(stuck, np.nan, rows.values)
         if known.sister_zero is not None and detector.learner.model is None:
             values = np.where(
@@ -329,7 +333,7 @@ class AssetModel:
         score, alarm, events = detector.push(values, rows.times, may_raise=may_raise)
         if before and len(score) < len(rows.times):  # an event has cut the block short
             rows, known.health = rows[: len(score)], before
-            changes = known.health.scan(rows, analogue, judged)[1]
+            changes = known.health.scan(rows, analogue, judged, stopped[: len(score)])[1]
         if warming:
             self._mark(rows)
         if known.successor:

@@ -24,13 +24,10 @@ def test_a_blocked_valve_stands_through_load_changes(seed):
 
 @pytest.mark.parametrize("kind", ["plain", "wide", "autocorrelated"])
 @pytest.mark.parametrize(("first", "second"), [(4, 4), (3, 10), (12, 4)])
-def test_a_second_fault_updates_the_alert(seed, kind, first, second):
+def test_a_second_fault_is_a_second_alert(seed, kind, first, second):
     values = plant(kind, seed, 2500)
     values[1000:, 2] += first
     values[2000:, 5] -= second
-    run = watch(values[:2000])
-    before = len(run.alerts)
-    standing = events(run, "anomaly")[-1]
-    later = run.feed(values[2000:]).alerts[before:]
-    assert {(alert.id, alert.event) for alert in later} == {(standing.id, "updated")}
-    assert "s5" in named(later[0]) and len(later) <= 2
+    run = watch(values)
+    assert [(alert.event, named(alert)) for alert in run.alerts] == [("raised", ["s2"]), ("raised", ["s5"])]
+    assert len({alert.id for alert in run.status.alerts}) == 2

@@ -24,13 +24,13 @@ def shelve(gateway, seconds):
     return gateway.command("shelve", duration=seconds * SECOND, now=nanoseconds(gateway.now))
 
 
-def test_an_ack_lasts_until_the_alert_changes(seed):
+def test_an_ack_lasts_until_there_is_more_to_see(seed):
     values = faulty(seed, 1400, 1000)
     values[1200:, 6] += 6
     run = watch(values[:1100]).command("ack").feed(values[1100:1200])
     assert (standing(run), run.status.acknowledged, len(run.alerts)) == (["anomaly"], ("anomaly",), 1)
     run.feed(values[1200:])
-    assert (standing(run), run.status.acknowledged) == (["anomaly"], ())
+    assert (standing(run), run.status.acknowledged) == (["anomaly", "anomaly"], ())
 
 
 def test_a_shelf_pauses_alerts_and_learning_and_expires(seed):

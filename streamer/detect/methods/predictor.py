@@ -46,5 +46,7 @@ class RowPredictor:
     method: RowMethod
 
     def predict(self, windows: Floats) -> Prediction:
-        expected, spread, _ = self.states.predict(windows)
-        return Prediction(expected, spread, self.method.errors(np.where(np.isnan(windows), expected, windows)))
+        expected, spread, distance = self.states.predict(windows)
+        errors = self.method.errors(np.where(np.isnan(windows), expected, windows))
+        # Some methods cannot tell far from very far.
+        return Prediction(expected, spread, np.maximum(errors, distance / 3))
