@@ -14,7 +14,7 @@ import msgspec
 
 with atheris.instrument_imports(include=["streamer.feeds", "streamer.daemon.state"]):
     import streamer.feeds.sparkplug  # noqa: F401
-    from streamer.config import Config, Detector
+    from streamer.config import Config, DetectorOptions
     from streamer.daemon.core import Core
     from streamer.daemon.entries import Received
     from streamer.daemon.state.folder import Folder
@@ -60,7 +60,7 @@ def read_state(path: Path, data: bytes) -> None:
 def state_seeds() -> list[bytes]:
     entry, sent = gateway("json", "pump", list(scans(0, 40, sensors=2)))
     received = Received([(topic, payload, ARRIVAL, False) for topic, payload in sent], [0] * len(sent))
-    core = Core(Config(detector=Detector(warmup=20), assets=(entry,)), Snapshot())
+    core = Core(Config(detector=DetectorOptions(warmup=20), assets=(entry,)), Snapshot())
     core.apply(received)
     records = [*((0, encode(section)) for section in core.saved()), (1, encode(received))]
     files = [(file | 2, HEADING + 2 * framed(record)) for file, record in records]

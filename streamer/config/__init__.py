@@ -1,7 +1,18 @@
 """The configuration file."""
 
 from streamer.config.loading import load
-from streamer.config.shape import FORMATS, Asset, Config, Detector, Metrics, Mqtt, Records, Secret, State, command_topic
+from streamer.config.shape import (
+    FORMATS,
+    Asset,
+    Config,
+    DetectorOptions,
+    Metrics,
+    Mqtt,
+    Records,
+    Secret,
+    State,
+    command_topic,
+)
 from streamer.config.values import (
     MAX_NAME,
     Endpoint,
@@ -19,7 +30,7 @@ __all__ = [
     "MAX_NAME",
     "Asset",
     "Config",
-    "Detector",
+    "DetectorOptions",
     "Endpoint",
     "Metrics",
     "Mqtt",

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import msgspec
 
-from streamer.config.shape import FORMATS, Asset, Config, Detector, Mqtt, Records, RunningWhen, Secret
+from streamer.config.shape import FORMATS, Asset, Config, DetectorOptions, Mqtt, Records, RunningWhen, Secret
 from streamer.config.values import (
     NAME_RULE,
     is_topic_level,
@@ -72,7 +72,7 @@ def checked_mqtt(mqtt: Mqtt) -> Mqtt:
     return mqtt
 
 
-def check_detector(detector: Detector) -> None:
+def check_detector(detector: DetectorOptions) -> None:
     if detector.method is not None:
         choose(detector.method, METHODS, "method")
     recipe_from(Recipe(method="classic"), detector.method, detector.components, detector.limit, detector.scaling)

@@ -11,12 +11,12 @@ import msgspec
 from msgspec import Struct
 
 from streamer.config.checks import about, check_asset, check_detector, check_sister, checked_mqtt, choose
-from streamer.config.shape import Asset, Config, Detector, Metrics, Mqtt, Records, RunningWhen, Secret, State
+from streamer.config.shape import Asset, Config, DetectorOptions, Metrics, Mqtt, Records, RunningWhen, Secret, State
 from streamer.config.values import parse_listen
 from streamer.errors import UserError
 
 _Table = TypeVar("_Table", bound=Struct)
-_SECTIONS: dict[str, type[Struct]] = {"mqtt": Mqtt, "metrics": Metrics, "state": State, "detector": Detector}
+_SECTIONS: dict[str, type[Struct]] = {"mqtt": Mqtt, "metrics": Metrics, "state": State, "detector": DetectorOptions}
 _SWITCH = {"true": True, "false": False}
 _EXAMPLES = {"name": '"pump7"', "topic": '"plant/pump7"', "sensor": '"Speed"', "above": "100", "value": '"v"'}
 _WANTED = {

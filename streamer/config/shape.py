@@ -46,7 +46,7 @@ class State(Struct, frozen=True):
     dir: Path = Path("state")
 
 
-class Detector(Struct, frozen=True):
+class DetectorOptions(Struct, frozen=True):
     method: str | None = None
     components: int | float | str | None = None
     limit: float | str | None = None
@@ -79,7 +79,7 @@ class Records(Struct, frozen=True, kw_only=True):
     good: tuple[bool | int | str, ...] = (True, 192, "good")
 
 
-class Asset(Detector, frozen=True, kw_only=True):
+class Asset(DetectorOptions, frozen=True, kw_only=True):
     name: str
     topic: str
     format: str = "json"
@@ -110,10 +110,10 @@ class Config(Struct, frozen=True):
     mqtt: Mqtt = Mqtt()
     metrics: Metrics = Metrics()
     state: State = State()
-    detector: Detector = Detector()
+    detector: DetectorOptions = DetectorOptions()
     assets: tuple[Asset, ...] = ()
 
-    def settings_of(self, entry: Detector, asset: str | None = None) -> Settings:
+    def settings_of(self, entry: DetectorOptions, asset: str | None = None) -> Settings:
         """An entry's own settings, laid over the [detector] defaults. The sister may be one of the entry's assets."""
         warmup = self.detector.warmup if entry.warmup is None else entry.warmup
         settings = Settings(

@@ -47,7 +47,7 @@ def _sections(recording: Recording, study: Study) -> Iterator[Html]:
         )
     quality = wording.sensors(recording, study)
     rows = note(" ".join(wording.rows(study)))
-    yield section("Rows and sensors", rows, table(["Finding", "Sensors", "Meaning"], quality) if quality else None)
+    yield section("Rows and sensors", rows, table(["Oddity", "Sensors", "Meaning"], quality) if quality else None)
     if learned := [tag("p", line) for line in wording.learned(study)]:
         yield section("What is learned", *learned)
     sentence, shifts = wording.sharpness(study)

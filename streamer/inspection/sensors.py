@@ -35,13 +35,13 @@ IGNORED = ("duplicate",)
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class Oddity:
     sensor: str
     kind: str  # a key of MEANINGS
     detail: str = ""
 
 
-def examine(asset: Gathered, rows: Floats) -> list[Finding]:
+def examine(asset: Gathered, rows: Floats) -> list[Oddity]:
     """`rows` are the sampled rows in which the machine ran."""
     coded, rows = rows, np.where(asset.text, np.nan, rows)
     scaling = Scaling.fit(rows)
@@ -51,16 +51,16 @@ def examine(asset: Gathered, rows: Floats) -> list[Finding]:
         values = rows[np.isfinite(rows[:, column]), column]
         if asset.text[column]:
             codes = np.unique(coded[is_text(coded[:, column]), column]).tolist()
-            findings.append(Finding(name, "text", listed(sorted(asset.words[c] for c in codes if c in asset.words))))
+            findings.append(Oddity(name, "text", listed(sorted(asset.words[c] for c in codes if c in asset.words))))
         elif missing == 1:
-            findings.append(Finding(name, "empty"))
+            findings.append(Oddity(name, "empty"))
         elif np.isnan(scaling.centre[column]) and not scaling.counter[column]:
-            findings.append(Finding(name, "patchy", f"{len(values):,} of {len(rows):,} rows"))
+            findings.append(Oddity(name, "patchy", f"{len(values):,} of {len(rows):,} rows"))
         else:
             if missing:
-                findings.append(Finding(name, "missing", f"{missing:.1%}" if missing >= 0.001 else "under 0.1%"))
+                findings.append(Oddity(name, "missing", f"{missing:.1%}" if missing >= 0.001 else "under 0.1%"))
             if kind := _kind(asset, scaling, column, values):
-                findings.append(Finding(name, *kind))
+                findings.append(Oddity(name, *kind))
     findings += _copies(asset.sensors, scaling, rows)
     ignored = {each.sensor: each for each in reversed(findings) if each.kind in IGNORED}
     return [each for each in findings if ignored.get(each.sensor, each) is each]
@@ -92,7 +92,7 @@ def _kind(asset: Gathered, scaling: Scaling, column: int, values: Floats) -> tup
     return None
 
 
-def _copies(sensors: tuple[str, ...], scaling: Scaling, rows: Floats) -> Iterator[Finding]:
+def _copies(sensors: tuple[str, ...], scaling: Scaling, rows: Floats) -> Iterator[Oddity]:
     # Signals that seldom move agree by chance.
     columns = [column for column in scaling.columns if scaling.analogue[column]]
     if len(columns) < 2:
@@ -103,4 +103,4 @@ def _copies(sensors: tuple[str, ...], scaling: Scaling, rows: Floats) -> Iterato
         for earlier in np.flatnonzero(related[later, :later] > 1 - _IN_STEP)[:1]:
             same = np.array_equal(values[:, later], values[:, earlier], equal_nan=True)
             kind, word = ("duplicate", "of") if same else ("in step", "with")
-            yield Finding(sensors[columns[later]], kind, f"{word} {sensors[columns[earlier]]}")
+            yield Oddity(sensors[columns[later]], kind, f"{word} {sensors[columns[earlier]]}")

@@ -8,7 +8,7 @@ from streamer.align import Motion, Rows
 from streamer.inspection.coverage import share_needed
 from streamer.inspection.gathering import Gathered
 from streamer.inspection.learning import Learned, learn
-from streamer.inspection.sensors import IGNORED, Finding, examine
+from streamer.inspection.sensors import IGNORED, Oddity, examine
 from streamer.inspection.structure import Structure
 from streamer.monitor.running import RunningGate
 from streamer.records import Ints
@@ -23,7 +23,7 @@ class Study:
     places: Ints  # of the rows studied, among all the asset's rows
     times: Ints
     sampled: int  # rows, stopped ones included
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[Oddity] = field(default_factory=list)
     structure: Structure | None = None
     learned: Learned | None = None
     refusal: str | None = None  # why the detector would not learn from these rows

@@ -75,7 +75,8 @@ class Alerts:
     serials: dict[str, int] = field(default_factory=dict)  # by kind, so that no id comes twice whatever the clock does
 
     def report(self, finding: Finding) -> list[Alert]:
-        key, kind, old = finding.key, finding.kind, self.standing.get(finding.key)
+        key, old = finding.key, self.standing.get(finding.key)
+        kind = old.kind if old else finding.kind
         if (event := self._fire(key, _T.OVER if finding.over else _T.FOUND)) is None:
             return []
         since = finding.time if finding.since is None else finding.since

@@ -21,7 +21,7 @@ from streamer.align import FAR, LEAP, Aligner, Motion, Rows, joined
 from streamer.errors import UserError
 from streamer.monitor.alerts import Alerts, Finding
 from streamer.monitor.health import FEWEST
-from streamer.monitor.model import AssetModel, SavedModel, Sister
+from streamer.monitor.model import AssetModel, SavedModel
 from streamer.monitor.running import RunningGate, gated
 from streamer.monitor.saved import (
     PackedRows,
@@ -104,11 +104,16 @@ class Origin:
     sample: SavedSample | None = None
 
 
-class Asset:
+class WatchedAsset:
     """Only its own methods change it. Those that take `out` add their results to it as they go."""
 
     def __init__(
-        self, name: str, settings: Settings, submit: Submit | None, sister: Callable[[str], Sister | None], turn: float
+        self,
+        name: str,
+        settings: Settings,
+        submit: Submit | None,
+        sister: Callable[[str], AssetModel | None],
+        turn: float,
     ) -> None:
         self.name, self._settings, self._submit, self._sister = name, settings, submit, sister
         self._work, self._feed, self._shelving = AssetState.WAITING, AssetState.HEARD, AssetState.UNSHELVED
@@ -281,7 +286,7 @@ class Asset:
         """Give the model the run at the head of the queue, or as much of it as comes before a fit."""
         assert self.model is not None
         length, alerts = len(rows.times), self._alerts
-        if self.model.wants_sister and (sister := self._sister(self._settings.like or "")):
+        if (like := self._settings.like) and self.model.could_follow and (sister := self._sister(like)):
             self.model.follow(sister, self.aligner.sensors[: rows.values.shape[1]], timed=alerts.timed)
         score, alarm, findings = self.model.take(rows, self.aligner.sensors, timed=alerts.timed)
         if (count := len(score)) < length:

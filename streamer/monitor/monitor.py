@@ -7,8 +7,8 @@ from typing import Any
 
 from streamer.errors import UserError
 from streamer.monitor import silence
-from streamer.monitor.asset import Asset, Submit, no_scores
-from streamer.monitor.model import AssetModel, Sister
+from streamer.monitor.asset import Submit, WatchedAsset, no_scores
+from streamer.monitor.model import AssetModel
 from streamer.monitor.saved import Sections
 from streamer.records import Answer, Command, Input, Outage, Result, Status
 from streamer.settings import Settings
@@ -32,7 +32,7 @@ class Monitor:
         scored `turn` of an asset's values, the rest wait for `resume`.
         """
         self._submit, self._on_error, self._turn = submit, on_error, turn
-        self._assets: dict[str, Asset] = {}
+        self._assets: dict[str, WatchedAsset] = {}
         self._waiting: dict[str, int] = {}  # the assets that wait for a fit or a turn, with the weight of their rows
         self._held = 0
 
@@ -66,9 +66,9 @@ class Monitor:
 
         Raises UserError where that is unfit to learn from. In the `background`, such a history gives a notice instead.
         """
-        added = Asset(asset, settings, self._submit, self._sister, self._turn)
+        added = WatchedAsset(asset, settings, self._submit, self._sister, self._turn)
         results: list[Result] = []
-        self._run(added, Asset.begin, results, saved or Sections(), history, background)
+        self._run(added, WatchedAsset.begin, results, saved or Sections(), history, background)
         self._assets[asset] = added
         return results
 
@@ -86,7 +86,7 @@ class Monitor:
         asset = self._assets[block.asset]
         results: list[Result] = []
         led = asset.silence is not None and asset.leads
-        self._run(asset, Asset.feed, results, block, lost=len(block.times))
+        self._run(asset, WatchedAsset.feed, results, block, lost=len(block.times))
         if led and not asset.leads:
             self._release(asset.name, asset.aligner.heard, results)
         return results
@@ -96,14 +96,14 @@ class Monitor:
         results: list[Result] = []
         if not outage.message:
             for asset in assets:
-                self._end_silence(asset, Asset.withdraw, results, outage.arrival, outage.arrival)
+                self._end_silence(asset, WatchedAsset.withdraw, results, outage.arrival, outage.arrival)
             return results
         for asset in assets:
-            self._run(asset, Asset.flush, results)
+            self._run(asset, WatchedAsset.flush, results)
         if assets := [asset for asset in assets if not asset.shelved]:
             lead = silence.lead_of(assets)
             for asset in assets:
-                self._run(asset, Asset.lose_feed, results, lead.name, outage)
+                self._run(asset, WatchedAsset.lose_feed, results, lead.name, outage)
         return results
 
     def connected(self, now: int) -> None:
@@ -116,8 +116,8 @@ class Monitor:
         assets, due = self._assets.values(), []
         for asset in assets:
             if asset.silence and not ((lead := self._assets.get(asset.silence.lead)) and lead.leads):
-                self._run(asset, Asset.part_from_lead, results, now)  # which has gone, or lost its alerts
-            if self._run(asset, Asset.tick, results, now):
+                self._run(asset, WatchedAsset.part_from_lead, results, now)  # which has gone, or lost its alerts
+            if self._run(asset, WatchedAsset.tick, results, now):
                 due.append(asset)
         leads = [asset for asset in assets if asset.leads] if due else []
         for asset in due:
@@ -129,7 +129,7 @@ class Monitor:
         """Each command gives one `Answer`: now, or in its turn if the asset's rows wait for a fit."""
         asset = self._assets[command.asset]
         results: list[Result] = []
-        self._end_silence(asset, Asset.command, results, command.now, command)
+        self._end_silence(asset, WatchedAsset.command, results, command.now, command)
         if not (asset.holds(command) or any(isinstance(r, Answer) and r.command is command for r in results)):
             results.append(Answer(asset.name, command, "An internal error stopped it; see the log."))
         return results
@@ -139,7 +139,7 @@ class Monitor:
         results: list[Result] = []
         for asset in [asset for name in self._waiting if (asset := self._assets[name]).ready]:
             count = len(results)
-            self._run(asset, Asset.resume, results)
+            self._run(asset, WatchedAsset.resume, results)
             results += [no_scores(asset.name)] * (len(results) == count)
         return results
 
@@ -147,7 +147,7 @@ class Monitor:
         """The input has ended: see every row through."""
         results: list[Result] = []
         for asset in self._assets.values():
-            self._run(asset, Asset.finish, results)
+            self._run(asset, WatchedAsset.finish, results)
         return results
 
     def backlog(self, asset: str) -> bool:
@@ -169,11 +169,12 @@ class Monitor:
         """The one that scored the asset's newest row. It is for asking questions of."""
         return self._assets[asset].model
 
-    def _sister(self, name: str) -> Sister | None:
-        model = self._assets[name].model if name in self._assets else None
-        return model.as_sister() if model else None
+    def _sister(self, name: str) -> AssetModel | None:
+        return self._assets[name].model if name in self._assets else None
 
-    def _end_silence(self, asset: Asset, step: Callable[..., Any], out: list[Result], now: int, argument: Any) -> None:
+    def _end_silence(
+        self, asset: WatchedAsset, step: Callable[..., Any], out: list[Result], now: int, argument: Any
+    ) -> None:
         """Run a step that may end the asset's silence alert."""
         led = asset.leads
         self._run(asset, step, out, argument)
@@ -184,9 +185,11 @@ class Monitor:
         """Those that shared an alert which has ended will raise their own, if they stay quiet."""
         for asset in self._assets.values():
             if asset.silence and asset.silence.lead == lead:
-                self._run(asset, Asset.part_from_lead, out, now)
+                self._run(asset, WatchedAsset.part_from_lead, out, now)
 
-    def _run(self, asset: Asset, step: Callable[..., Any], out: list[Result], *arguments: Any, lost: int = 0) -> Any:
+    def _run(
+        self, asset: WatchedAsset, step: Callable[..., Any], out: list[Result], *arguments: Any, lost: int = 0
+    ) -> Any:
         """Every change to an asset comes through here. A step adds its results to `out` as it goes."""
         try:
             outcome = step(asset, out, *arguments)

@@ -7,7 +7,7 @@
 | `model`     | `SavedModel`     | The model is fitted to the sample, and standing alerts keep their ids  |
 | `sample`    | `SavedSample`    | The model goes on, and the sample fills again as it is refitted        |
 
-`SavedModel` is in `model.py`, as it changes with the detector. No other record knows the detector.
+`SavedModel` is in `model`, as it changes with the detector. No other record knows the detector.
 
 A record is read only if it has exactly the fields declared for it, at every depth. So any change to a record's fields
 needs a new `version`, and a migration from the old one.

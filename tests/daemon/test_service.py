@@ -12,7 +12,7 @@ from streamer.daemon.link import Link
 from streamer.detect.jobs import Job
 from streamer.errors import UserError
 from streamer.monitor import Monitor
-from streamer.monitor.asset import Asset as Watched
+from streamer.monitor.asset import WatchedAsset
 from tests.support import PATIENCE, eventually
 from tests.support.brokers import free_port
 from tests.support.plant import pump_rows
@@ -52,8 +52,8 @@ def test_a_dead_thread_ends_the_daemon(daemon_for, broker, in_thread, monkeypatc
 
 
 def test_an_error_in_one_asset_spares_the_others(daemon_for, broker, in_thread, connect_peer, monkeypatch):
-    take = Watched.take
-    monkeypatch.setattr(Watched, "take", lambda self, *rest: 1 / 0 if self.name == "bad" else take(self, *rest))
+    take = WatchedAsset.take
+    monkeypatch.setattr(WatchedAsset, "take", lambda self, *rest: 1 / 0 if self.name == "bad" else take(self, *rest))
     daemon = daemon_for(broker.url)
     in_thread(daemon)
     eventually(lambda: daemon.problem() is None)

@@ -188,9 +188,12 @@ def test_a_forgotten_asset_sleeps_until_its_readings_return(plant):
 
 
 def test_unsent_events_are_still_to_send(plant):
-    """An adopted asset's alert is sent again, as the daemon that it left has cleared it."""
+    """An adopted asset's alert is sent again, as the daemon that it left has cleared it.
+
+    The fault on `forest` is in every sensor, and the journal's rows name more of them than its old model had.
+    """
     events = [(event.id, event.event) for event in plant.core.left_over]
-    assert events == [(STANDING["unsent"][0], "raised"), (STANDING["moved"][0], "updated")]
+    assert events == [(STANDING["unsent"][0], "raised"), *((STANDING[a][0], "updated") for a in ("forest", "moved"))]
 
 
 def test_nothing_is_reported_lost(plant):

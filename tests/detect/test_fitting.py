@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from streamer.detect.fitting import clean_rows
-from streamer.detect.pca import WindowPCA
-from streamer.detect.robust import low_rank_and_sparse
-from streamer.detect.sample import Sample
+from streamer.detect.fitting import Hints, fit
+from streamer.detect.robust import low_rank_and_sparse, outliers
+from streamer.detect.sample import Lesson, from_rows, to_rows
+from streamer.settings import Recipe
 from tests.support.streams import machine
 
 
@@ -20,34 +20,32 @@ def test_pursuit_recovers_both_parts():
 
 def test_spikes_and_a_burst_are_dropped_from_a_warm_up():
     values = machine(1, 1000)
-    assert clean_rows(values).all()
+    assert not np.any(outliers(values))
     values[7::40, 3] += 15
     values[500:600, 1] += 2
-    clean = clean_rows(values)
+    clean = ~np.any(outliers(values), axis=0)
     assert not clean[7::40].any() and not clean[500:600].any()
     assert clean.mean() > 0.7
 
 
-@pytest.mark.parametrize("cuts", [[3, 5, 200], [150]])
-def test_learning_in_parts_equals_the_batch_covariance(cuts):
-    windows = machine(2, 400)
-    pca = WindowPCA.blank(np.zeros(4), np.zeros((4, 4)))
-    for part in np.split(windows, cuts):
-        pca = pca.learn(part)
-    np.testing.assert_allclose(pca.factor.T @ pca.factor / pca.count, np.cov(windows.T, bias=True), atol=1e-9)
-
-
-def test_the_past_is_forgotten():
-    pca = WindowPCA.blank(np.zeros(4), np.zeros((4, 4))).learn(machine(3, 5000) + 10)
-    for part in np.split(machine(3, 5000), 25):
-        pca = pca.learn(part, memory=400)
-    assert pca.count == 600 and np.abs(pca.mean).max() < 0.5
-
-
-def test_a_long_warm_up_is_sampled_evenly_in_bounded_memory():
-    sample = Sample(1024)
-    for block in np.array_split(np.arange(100_000.0)[:, None], 77):
-        sample.add(block)
-    kept = sample.rows()[np.isfinite(sample.rows())]
-    assert 512 < len(kept) <= 1024
+def test_a_long_lesson_is_sampled_evenly_in_bounded_memory():
+    runs, lesson = from_rows(np.arange(100_000.0)[:, None], 100_000), Lesson(1024)
+    for start in range(0, len(runs), 77):
+        lesson = lesson.added(runs[start : start + 77])
+    kept = np.concatenate([run.rows for run in lesson.runs])
+    assert 512 < len(kept) <= 1024 and np.array_equal(kept, np.vstack([r.rows for r in Lesson(1024).added(runs).runs]))
     assert np.histogram(kept, 4, (0, 100_000))[0].min() > len(kept) / 5
+
+
+def test_runs_keep_their_rows_and_their_breaks():
+    rows = machine(2, 400)
+    rows[[90, 91 + 64, 399]] = np.nan
+    np.testing.assert_array_equal(to_rows(from_rows(rows, 0), 8), rows)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_fit_is_repeatable_and_takes_no_notice_of_units(seed):
+    rows, gain = machine(seed, 600), 2.0 ** np.arange(-8, 8, 2)
+    first, again, other = (fit([from_rows(each, 0)], (), Recipe(), Hints()) for each in (rows, rows, rows * gain))
+    assert first.smallest_shift.tobytes() == again.smallest_shift.tobytes()
+    np.testing.assert_allclose(other.smallest_shift, first.smallest_shift * gain, rtol=1e-6)

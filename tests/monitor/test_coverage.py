@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from streamer.config import Asset, Config, Detector
+from streamer.config import Asset, Config, DetectorOptions
 from streamer.feeds.router import Router
 from streamer.monitor import Monitor
 from streamer.records import SECOND, Alert
@@ -88,7 +88,7 @@ class Site:
         """The alerts that stand just before the fault, and the events from then on."""
         format_ = "kepware" if self.style in ("kepware", "batches") else "json"
         entry = Asset(name="unit", topic="plant/+", format=format_, period=self.period)
-        router, self.monitor = Router(Config(assets=(entry,), detector=Detector(warmup=300))), Monitor()
+        router, self.monitor = Router(Config(assets=(entry,), detector=DetectorOptions(warmup=300))), Monitor()
         self.monitor.add("unit", router.settings["unit"])
         self.results, standing, mark = [], None, None
         messages = list(self.messages())[::-1]

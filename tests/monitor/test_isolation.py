@@ -126,7 +126,7 @@ def test_alerts_that_name_hundreds_of_sensors_stay_small(letter):
     run = watch(values, names, warmup=60, recipe=Recipe("classic"))
     run.results += run.monitor.outage(Outage(("unit",), letter * 10**6, nanoseconds(300)))
     assert {alert.kind for alert in run.status.alerts} == {"anomaly", "sensor", "silence"}
-    assert len(msgspec.json.encode(run.status)) < 48 << 10
+    assert len(msgspec.json.encode(msgspec.structs.replace(run.status, smallest_shifts={}))) < 48 << 10
     [alert] = [alert for alert in run.status.alerts if alert.kind == "sensor"]
     assert [each.name for each in alert.sensors] == names[: len(alert.sensors)]
     assert alert.message.endswith(f"has no good readings; and {200 - len(alert.sensors)} more")

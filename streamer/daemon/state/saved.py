@@ -13,7 +13,7 @@ from typing import Any, Literal, TypeVar
 import msgspec
 from msgspec import Struct
 
-from streamer.config import Asset, Detector
+from streamer.config import Asset, DetectorOptions
 from streamer.monitor import Sections
 from streamer.records import Alert
 from streamer.words import counted, listed
@@ -38,7 +38,7 @@ class Contents(Struct, forbid_unknown_fields=True):
 class Configuration(Struct, forbid_unknown_fields=True):
     """What the journal was written under, in the keys of the configuration file."""
 
-    detector: Detector
+    detector: DetectorOptions
     entries: tuple[Asset, ...]
     commands: str | None  # the topics that gave commands start with this
 

@@ -6,7 +6,6 @@ from itertools import compress
 
 import numpy as np
 
-from streamer.align import Rows
 from streamer.records import Floats
 from streamer.words import duration, listed
 
@@ -18,28 +17,26 @@ class HistoryCheck:
     sensors: tuple[str, ...]  # of the history
     period: int  # 0 for a history without times
     noise: Floats  # NaN for a sensor that mostly rests
-    rows: list[Rows] = field(default_factory=list)
+    times: list[int] = field(default_factory=list)  # of the live rows
+    rows: list[Floats] = field(default_factory=list)
 
     @classmethod
     def of(cls, sensors: tuple[str, ...], period: int, history: Floats) -> "HistoryCheck":
         noise, read = _noise(history), np.asarray(np.isfinite(history).any(axis=0))
         return cls(tuple(compress(sensors, read)), period, np.where(noise > 0, noise, np.nan))
 
-    @property
-    def seen(self) -> int:
-        return sum(len(rows.times) for rows in self.rows)
-
-    def add(self, rows: Rows) -> bool:
+    def add(self, time: int, row: Floats) -> bool:
         """Whether a check is due."""
-        self.rows.append(rows)
-        return self.seen in _CHECKS
+        self.times.append(time)
+        self.rows.append(row)
+        return len(self.rows) in _CHECKS
 
     @property
     def over(self) -> bool:
-        return self.seen >= _CHECKS[-1]
+        return len(self.rows) >= _CHECKS[-1]
 
     def live(self, sensors: Sequence[str]) -> list[str]:
-        read = {column for rows in self.rows for column in np.flatnonzero(np.isfinite(rows.values).any(axis=0))}
+        read = {column for row in self.rows for column in np.flatnonzero(np.isfinite(row))}
         return [sensors[int(column)] for column in sorted(read)]
 
     def columns(self, live: Sequence[str]) -> str | None:
@@ -53,12 +50,12 @@ class HistoryCheck:
 
     def texture(self) -> str | None:
         """How the history's period or noise differs from that of the live rows."""
-        intervals = np.diff(np.concatenate([rows.times for rows in self.rows]))
+        intervals = np.diff(self.times)
         low, high = np.quantile(intervals, [0.25, 0.75])
         if self.period and (low > 2 * self.period or high < self.period / 2):
             every = duration(int(np.median(intervals)))
             return f"the history has a row every {duration(self.period)} and the live readings every {every}"
-        ratios = _noise(np.vstack([rows.values[:, : len(self.noise)] for rows in self.rows])) / self.noise
+        ratios = _noise(np.vstack([row[: len(self.noise)] for row in self.rows])) / self.noise
         ratios = ratios[ratios > 0]
         if not len(ratios):
             return None

@@ -1,0 +1,99 @@
+"""What the detector and the sensors' health have found, in words that an engineer can act on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamer.align import Rows
+from streamer.detect.detector import Contribution, Event
+from streamer.monitor.alerts import Finding, rounded
+from streamer.monitor.model.knowledge import Knowledge
+from streamer.records import SECOND, Suspect, is_text
+from streamer.words import duration
+
+_ENDS = {"anomaly": "back to normal", "drift": "back near its baseline", "novelty": "the new conditions are learned"}
+
+
+@dataclass(frozen=True)
+class Narrator:
+    known: Knowledge
+    sensors: Sequence[str]
+    words: Mapping[float, str]  # by code
+    timed: bool
+
+    def finding(self, event: Event, times: Sequence[int], score: float | None) -> Finding:
+        """`times` are those of the last few rows, over which it showed."""
+        kind, suspects = event.kind, [self._suspect(each, event) for each in event.sensors]
+        if event.over:
+            rest = ", apart from the faulty sensors" if kind == "anomaly" and self.known.health.faulty else ""
+            return Finding(kind, times[-1], _ENDS[kind] + rest, score=score, over=True, about=event.key)
+        if kind == "novelty":
+            return Finding(kind, times[-1], self._novelty(event), suspects, score, "info", times[0], about=event.key)
+        if event.sensors and (phase := event.sensors[0].phase) is not None:
+            suspects[0], message = self._cycle(event.sensors[0], phase)
+        else:
+            pairs = (self._figures(each, suspect) for each, suspect in zip(event.sensors, suspects, strict=True))
+            clause = "{} is now {}, where the baseline expects {}" if kind == "drift" else "{} is {}, expected {}"
+            clauses = (clause.format(suspect.name, *pair) for suspect, pair in zip(suspects, pairs, strict=True))
+            message = "normal has drifted: " * (kind == "drift") + "; ".join(clauses)
+        return Finding(kind, times[-1], message, suspects, score, since=times[0], about=event.key)
+
+    def _suspect(self, part: Contribution, event: Event) -> Suspect:
+        name, share = self.sensors[part.sensor], part.share and round(part.share, 3)
+        if part.sensor in self.known.words.codes:
+            return Suspect(name, None, None, share)
+        value = rounded(part.value) if event.kind == "drift" else part.value  # a mean, or else a reading
+        return Suspect(name, value, part.expected and rounded(part.expected), share)
+
+    def _figures(self, part: Contribution, suspect: Suspect) -> tuple[str, str]:
+        if suspect.value is None:
+            return self._word(part.sensor, part.value), self._word(part.sensor, part.expected or 0)
+        return _contrast(suspect)
+
+    def _cycle(self, part: Contribution, phase: float) -> tuple[Suspect, str]:
+        """The suspect's two figures are seconds or, without times, rows."""
+        name, row = self.sensors[part.sensor], self.known.learner.hints.interval / SECOND if self.timed else 1
+        figures = [float(f"{row * (rows or 0):.3g}") for rows in (part.value, part.expected)]
+        now, usual = (duration(each * SECOND) if self.timed else f"{each:g} rows" for each in figures)
+        message = f"{name} stays at {self._word(part.sensor, phase)} for {now} at a time, expected {usual}"
+        return Suspect(name, figures[0], figures[1], 1.0), message
+
+    def _novelty(self, event: Event) -> str:
+        new = (f"{self.sensors[each.sensor]} is {self._word(each.sensor, each.value)}" for each in event.sensors)
+        stopped = self.known.detector.stopped
+        other = "it has not been stopped for so long before" if stopped else "much of it has moved together"
+        return f"in conditions not seen before, which are being learned: {' and '.join(new) or other}"
+
+    def _word(self, sensor: int, value: float) -> str:
+        if not (codes := self.known.words.codes.get(sensor)):
+            return f"{value:.4g}"
+        code = codes[min(max(round(value), 0), len(codes) - 1)]
+        return self.words.get(code, "another word") if is_text(np.array(code)) else f"{code:g}"
+
+
+def sensor_fault(faulty: list[int], rows: Rows, sensors: Sequence[str]) -> Finding:
+    """As of the first of these rows."""
+    time, values = int(rows.times[0]), rows.values[0]
+    if not faulty:
+        return Finding("sensor", time, "every sensor is reporting again", over=True)
+    found = sorted((sensors[max(i, ~i)], None if i < 0 else float(values[i])) for i in faulty)
+    why = {sensors[column]: reason for column, reason in (rows.absent or {}).items()}
+    clauses = (
+        f"{name} {why.get(name, 'has no good readings')}" if at is None else f"{name} is stuck at {at:g}"
+        for name, at in found
+    )
+    return Finding("sensor", time, "; ".join(clauses), [Suspect(name, value, None, None) for name, value in found])
+
+
+def ended(keys: Sequence[str], time: int, message: str) -> list[Finding]:
+    """An alert that stands keeps its kind, whichever is given here."""
+    return [Finding("anomaly", time, message, over=True, about=key) for key in keys]
+
+
+def _contrast(sensor: Suspect) -> tuple[str, str]:
+    """A sensor's value and expected value, with enough digits to tell them apart."""
+    value, expected = sensor.value or 0.0, sensor.expected or 0.0
+    size, gap = max(abs(value), abs(expected)), abs(value - expected)
+    digits = next((digits for digits in range(3, 7) if size < 10**digits and gap >= 10 * size / 10**digits), 7)
+    return f"{value:.{digits}g}", f"{expected:.{digits}g}"
