@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 from streamer.feeds.decoding import MAX_PAYLOAD
 
-Published: TypeAlias = tuple[str, bytes, int, bool]  # topic, payload, packet id (negative if sent before), retained
+Incoming: TypeAlias = tuple[str, bytes, int, bool]  # topic, payload, packet id (negative if sent before), retained
 
 _CHUNK = 1 << 17
 _LONGEST_HEADING = 5 + 2 + 65535 + 2  # type and length, topic, packet id
@@ -32,7 +32,7 @@ class Wire:
         self._unwanted = 0
         self._packets: deque[bytes] = deque()
         self._given = 0  # of the first packet
-        self._messages: list[Published] = []
+        self._messages: list[Incoming] = []
         self.heard = monotonic()
         self.error: OSError | None = None  # the first, which paho keeps to itself
 
@@ -40,7 +40,7 @@ class Wire:
         """Not zero while there is something to read that select cannot see."""
         return len(self._packets) or len(self._messages) or getattr(self._sock, "pending", int)()
 
-    def take(self) -> list[Published]:
+    def take(self) -> list[Incoming]:
         """The messages that paho's reads have brought in."""
         messages, self._messages = self._messages, []
         return messages

@@ -12,12 +12,12 @@ import click
 from streamer.config import Mqtt
 from streamer.daemon.broker import BrokerError
 from streamer.demo.sender import sending
-from streamer.demo.simulator import Fault, PumpSkid
+from streamer.demo.simulator import PumpSkid, SimulatedFault
 from streamer.errors import UserError
 from streamer.records import SECOND
 
 _TOPICS = tuple(f"simulated/pump{number}/telemetry" for number in (1, 2, 3))
-_FAULTS: tuple[Fault, ...] = get_args(Fault)
+_FAULTS: tuple[SimulatedFault, ...] = get_args(SimulatedFault)
 _TURN_SECONDS = 600
 _FAULT_SECONDS = range(60, 300)  # within each turn
 

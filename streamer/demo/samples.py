@@ -5,10 +5,10 @@ from pathlib import Path
 
 import click
 
-from streamer.demo.simulator import INSTRUMENTS, Fault, PumpSkid
+from streamer.demo.simulator import INSTRUMENTS, PumpSkid, SimulatedFault
 from streamer.records import SECOND, rfc3339
 
-_FAULTS: tuple[Fault | None, ...] = (None, "blocked_valve", "bearing_wear", "stuck_sensor")
+_FAULTS: tuple[SimulatedFault | None, ...] = (None, "blocked_valve", "bearing_wear", "stuck_sensor")
 _ROWS = 1500
 _FAULT_ROWS = range(900, 1200)
 _START = 1_767_254_400  # 2026-01-01 08:00 UTC

@@ -18,12 +18,12 @@ from streamer.daemon.service import Daemon
 from streamer.demo.broker import LOOPBACK, embedded_broker
 from streamer.demo.screen import Screen
 from streamer.demo.sender import Sender, sending
-from streamer.demo.simulator import WARMUP_ROWS, Fault, PumpSkid
+from streamer.demo.simulator import WARMUP_ROWS, PumpSkid, SimulatedFault
 from streamer.records import SECOND, Alert
 
 _ASSET = "pump7"
 _TOPIC = f"plant/{_ASSET}/telemetry"
-_FAULTS: tuple[tuple[Fault, str], ...] = (
+_FAULTS: tuple[tuple[SimulatedFault, str], ...] = (
     ("blocked_valve", "The discharge valve starts to block"),
     ("bearing_wear", "A bearing starts to wear"),
     ("stuck_sensor", "The discharge pressure sensor sticks"),
@@ -62,7 +62,7 @@ def _play(daemon: Daemon, sender: Sender, screen: Screen, catch_up: Callable[[],
             time.sleep(max(0.0, began + (row + 1) / speed - time.monotonic()))
 
 
-def _direct(row: int, screen: Screen) -> Fault | None:
+def _direct(row: int, screen: Screen) -> SimulatedFault | None:
     """The fault that the story has at this row, announcing each turn."""
     if row < WARMUP_ROWS:
         return None

@@ -4,7 +4,7 @@ import math
 import random
 from typing import Literal, NamedTuple, TypeAlias
 
-Fault: TypeAlias = Literal["blocked_valve", "bearing_wear", "stuck_sensor"]
+SimulatedFault: TypeAlias = Literal["blocked_valve", "bearing_wear", "stuck_sensor"]
 
 WARMUP_ROWS = 600  # two rounds of every load
 
@@ -46,7 +46,7 @@ class PumpSkid:
         self._temperature = 51.0
         self._row: dict[str, float] = {}
 
-    def step(self, fault: Fault | None = None) -> dict[str, float]:
+    def step(self, fault: SimulatedFault | None = None) -> dict[str, float]:
         """The next second's readings. A fault grows while it is given, and is repaired as soon as it is not."""
         self._speed += (self._setpoint() - self._speed) / 8
         self._demand += -self._demand / 20 + self._random.gauss(0, 0.003)

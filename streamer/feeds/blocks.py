@@ -10,7 +10,7 @@ from streamer.records import Input, Outage, Readings, Samples, is_text
 
 # Plain tuples, because there are so many.
 Line = tuple[int, tuple[str, ...], bytes, int]  # time, sensors, their values packed as native doubles, arrival
-Sample = tuple[int, str, float]  # time, sensor, value
+TagReading = tuple[int, str, float]  # time, sensor, value
 
 by_time = itemgetter(0)
 _MOST_EMPTY = 1 << 14  # cells of a block, beyond a few for each reading
@@ -31,7 +31,7 @@ class Blocks:
             self._close(asset)
             self._open[asset] = [line]
 
-    def add_samples(self, asset: str, samples: list[Sample], arrival: int) -> None:
+    def add_samples(self, asset: str, samples: list[TagReading], arrival: int) -> None:
         block = self._open.get(asset)
         if not isinstance(block, Samples):
             self._close(asset)

@@ -10,9 +10,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from streamer.config import MAX_NAME
-from streamer.feeds.blocks import Blocks, Line, Sample, by_time
+from streamer.feeds.blocks import Blocks, Line, TagReading, by_time
 from streamer.feeds.decoding import MAX_TOPIC, MAX_TOPICS, Decoder, Reason, Rejected, Value
-from streamer.feeds.placing import UNWANTED, Place, Placer, Share, Source
+from streamer.feeds.placing import UNWANTED, Destination, Placer, Share, Source
 from streamer.feeds.rejections import RejectionStreaks
 from streamer.feeds.roster import Roster
 from streamer.feeds.values import number
@@ -48,7 +48,7 @@ class Feed:
         self._topic, self._payload = "", b""
         self._newest = 0  # of the times that the message itself gives
         self._lines: list[tuple[str, Line]] = []
-        self._samples: defaultdict[str, list[Sample]] = defaultdict(list)
+        self._samples: defaultdict[str, list[TagReading]] = defaultdict(list)
 
     def receive(self, topic: str, payload: bytes, arrival: int, retained: bool) -> None:
         self._topic, self._payload, self.arrival, self.retained = topic, payload, arrival, retained
@@ -78,7 +78,7 @@ class Feed:
             return self.samples(topic, tags, [time] * len(tags), values, scope)
         places = self._places(source, tags, values)
         line: dict[str, float] = {}
-        words: list[tuple[str, Place, float]] = []
+        words: list[tuple[str, Destination, float]] = []
         measured, seen = set(), self._text.seen
         for tag, place, value in zip(tags, places, values, strict=True):
             if not place or place is UNWANTED:
@@ -190,7 +190,7 @@ class Feed:
             own = values if columns is None else b"".join([values[8 * n : 8 * n + 8] for n in columns])
             self._lines.append((asset, (time, sensors, own, self.arrival)))
 
-    def _places(self, source: Source, tags: Sequence[str], values: Sequence[Value]) -> list[Place | None]:
+    def _places(self, source: Source, tags: Sequence[str], values: Sequence[Value]) -> list[Destination | None]:
         """None for a tag that has had neither a number nor a word."""
         places = list(map(source.places.get, tags))
         if None not in places:
@@ -222,7 +222,7 @@ class Feed:
         if tag in source.places:
             self._text.watch(asset, sensor)
 
-    def _read(self, place: Place, value: Value) -> float | None:
+    def _read(self, place: Destination, value: Value) -> float | None:
         if not self._text.watches(*place):
             if type(value) is float:
                 return value

@@ -10,9 +10,9 @@ from streamer.feeds.naming import Naming, checked
 from streamer.feeds.roster import Roster
 from streamer.settings import Settings
 
-Place = tuple[str, str]  # asset and sensor
+Destination = tuple[str, str]  # asset and sensor
 Share = tuple[str, tuple[str, ...], list[int] | None]  # an asset, its sensors, and their columns unless that is all
-UNWANTED: Place = ("", "")
+UNWANTED: Destination = ("", "")
 _SOURCE_COST = 5  # in tags' worth of memory
 
 
@@ -22,7 +22,7 @@ class Source:
 
     topic: str
     scope: str
-    places: dict[str, Place] = field(default_factory=dict)
+    places: dict[str, Destination] = field(default_factory=dict)
     tags: tuple[str, ...] = ()  # of the last row
     shares: list[Share] = field(default_factory=list)
 
@@ -46,7 +46,7 @@ class Placer:
 
     def place(self, source: Source, tags: Iterable[str], reject: Callable[[Rejected], None], admit: bool) -> None:
         """Fills in `source.places`, but for tags that are rejected, or are new while `admit` is false."""
-        found: defaultdict[str, dict[str, Place]] = defaultdict(dict)
+        found: defaultdict[str, dict[str, Destination]] = defaultdict(dict)
         for tag in tags:
             if tag not in source.places:
                 try:
@@ -82,7 +82,7 @@ class Placer:
             source.tags, source.shares = tags, shares
         return shares
 
-    def locate(self, source: Source, tag: str) -> Place | None:
+    def locate(self, source: Source, tag: str) -> Destination | None:
         """Where a tag would go if it were admitted."""
         try:
             place = self._find(source, tag)
@@ -94,7 +94,7 @@ class Placer:
         """Every tag is placed anew when it next comes."""
         self._sources, self._remembered = {}, 0
 
-    def _find(self, source: Source, tag: str) -> Place:
+    def _find(self, source: Source, tag: str) -> Destination:
         place = self.naming.place(source.topic, source.scope, tag)
         if place is None:
             return UNWANTED

@@ -87,6 +87,6 @@ def _list(names: str, lead: str) -> list[str]:
     return lines
 
 
-def _aligned(table: wording.Table) -> list[str]:
+def _aligned(table: wording.Cells) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     return [printable("    " + "  ".join(map(str.ljust, row, widths))).rstrip() for row in table]

@@ -15,7 +15,7 @@ from streamer.records import Floats, rfc3339
 from streamer.settings import MIN_WARMUP_ROWS
 from streamer.words import counted, duration, listed
 
-Table: TypeAlias = list[tuple[str, ...]]
+Cells: TypeAlias = list[tuple[str, ...]]
 
 SHARPNESS_HEADS = ("Sensor", "Smallest shift", "It read")
 _STRETCHES = 10
@@ -114,7 +114,7 @@ def verdict(study: Study) -> tuple[str, list[str]]:
     return headline, [line.strip() for line in lines]
 
 
-def sensors(recording: Recording, study: Study) -> Table:
+def sensors(recording: Recording, study: Study) -> Cells:
     """A line for each kind of finding: the kind, the sensors, and what it means."""
     names = defaultdict(list)
     for each in study.findings:
@@ -122,7 +122,7 @@ def sensors(recording: Recording, study: Study) -> Table:
         if each.sensor in recording.absent:
             kind, detail = "empty", f"always the code {recording.absent[each.sensor]:g}"
         names[kind].append(f"{each.sensor} ({detail})" if detail else each.sensor)
-    table: Table = [
+    table: Cells = [
         (kind, listed(names[kind], _MOST_NAMES), meaning) for kind, meaning in MEANINGS.items() if kind in names
     ]
     flagged = {each.sensor for each in study.findings}
@@ -169,13 +169,13 @@ def learned(study: Study) -> Iterator[str]:
         yield "Cycles: none that repeats often enough to be timed."
 
 
-def sharpness(study: Study) -> tuple[str, Table]:
+def sharpness(study: Study) -> tuple[str, Cells]:
     """A sentence, and each sensor's smallest shift beside the range that it read."""
     if not study.learned:
         return "", []
     asset, shifts = study.asset, study.learned.smallest_shifts
     labels = {tag.sensor for tag in study.learned.conditions if tag.discrete}  # which do not shift
-    table: Table = [
+    table: Cells = [
         (name, significant(shifts[name], 2), f"{significant(low, 4)} to {significant(high, 4)}")
         for name, low, high, text in zip(asset.sensors, asset.low, asset.high, asset.text, strict=True)
         if np.isfinite(shifts.get(name, np.nan)) and not text and name not in labels
@@ -211,7 +211,7 @@ def loadings(structure: Structure, component: int, most: int = 4) -> str:
     return listed([f"{structure.sensors[column]} {axis[column]:+.2f}" for column in strong], most)
 
 
-def dropped(study: Study) -> tuple[str, Table]:
+def dropped(study: Study) -> tuple[str, Cells]:
     """A sentence, and the worst stretches in order of time: when, how many rows, and the sensor furthest off."""
     structure = study.structure
     assert structure is not None
@@ -221,7 +221,7 @@ def dropped(study: Study) -> tuple[str, Table]:
     stretches = np.split(odd, np.flatnonzero(np.diff(odd) > 1) + 1)
     off = _surprise(structure)
     worst = sorted(stretches, key=lambda stretch: -off[stretch].max(axis=1).sum())[:_STRETCHES]
-    table: Table = []
+    table: Cells = []
     for stretch in sorted(worst, key=lambda stretch: stretch[0]):
         ends = dict.fromkeys(study.times[stretch[[0, -1]]].tolist())
         when = " to ".join(rfc3339(end) if study.asset.timed else f"row {end}" for end in ends)
@@ -234,9 +234,9 @@ def dropped(study: Study) -> tuple[str, Table]:
     return sentence + (f" The worst {_STRETCHES} of {len(stretches):,} places:" * (len(stretches) > _STRETCHES)), table
 
 
-def inflated(structure: Structure) -> tuple[str, Table]:
+def inflated(structure: Structure) -> tuple[str, Cells]:
     inflation = structure.inflation
-    table: Table = [
+    table: Cells = [
         (f"component {each + 1}", f"{inflation[each]:,.1f} times", loadings(structure, each, 3))
         for each in np.argsort(-inflation)[:3]
         if inflation[each] >= _INFLATED

@@ -167,9 +167,9 @@ def test_an_error_anywhere_costs_only_its_asset(owner, name, monkeypatch):
     assert not any(isinstance(each, Unreadable) for each in run.restart(saved, warmup=100).results)
 
 
-def test_one_file_knows_the_detector():
+def test_only_the_model_package_knows_the_detector():
     files = Path(monitor.__file__).parent.glob("*.py")
-    assert [file.name for file in files if "streamer.detect" in file.read_text()] == ["model.py"]
+    assert [file.name for file in files if "streamer.detect" in file.read_text()] == []
 
 
 def test_an_asset_whose_lead_has_gone_gets_its_own_silence_alert():

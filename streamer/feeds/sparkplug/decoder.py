@@ -12,7 +12,14 @@ from streamer.config import MAX_NAME, Asset
 from streamer.feeds.decoding import MAX_ASSETS, MAX_TAGS, Decoder, Rejected, Sink
 from streamer.feeds.sparkplug.addresses import CERTIFICATES, NAMESPACE, Address, Selection, address_of
 from streamer.feeds.sparkplug.nodes import Device, Node
-from streamer.feeds.sparkplug.payloads import PayloadContents, Reading, declared, parse, rebirth_request, session_number
+from streamer.feeds.sparkplug.payloads import (
+    MetricReading,
+    PayloadContents,
+    declared,
+    parse,
+    rebirth_request,
+    session_number,
+)
 from streamer.feeds.timestamps import nanoseconds
 from streamer.records import SECOND
 
@@ -125,7 +132,7 @@ class Sparkplug(Decoder):
             if not device.heard:
                 self._wait(node, device, address, sink)
 
-    def _give(self, node: Node, device: Device, readings: list[Reading], sink: Sink) -> None:
+    def _give(self, node: Node, device: Device, readings: list[MetricReading], sink: Sink) -> None:
         tags, times, values, words = [], [], [], []
         stamp, time = 0, None
         for reading in readings:
@@ -211,7 +218,7 @@ def _assets(devices: Iterable[Device]) -> list[str]:
     return list(dict.fromkeys(asset for device in devices for asset in device.tags.values() if asset))
 
 
-def _as_of_birth(contents: PayloadContents, message: Any) -> list[Reading]:
+def _as_of_birth(contents: PayloadContents, message: Any) -> list[MetricReading]:
     """A birth's values all hold now, though each may bear the time when it last changed."""
     current = [reading for reading in contents.readings if not reading.historical]
     stamps = [reading.stamp for reading in current if not isinstance(reading.value, str)]

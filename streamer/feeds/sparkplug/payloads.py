@@ -26,7 +26,7 @@ class Birth:
     types: dict[str, int] = field(default_factory=dict)  # by name
 
 
-class Reading(NamedTuple):
+class MetricReading(NamedTuple):
     tag: str
     stamp: int  # as sent, or 0
     value: float | str
@@ -88,7 +88,7 @@ class PayloadContents:
 
     def __init__(self, payload: Any, birth: Birth, *, aliases: bool) -> None:
         """A birth whose aliases are out of date still gives each name's type."""
-        self.readings: list[Reading] = []
+        self.readings: list[MetricReading] = []
         self.unknown = 0
         self._names, self._types = birth.names if aliases else {}, birth.types
         self._void: dict[str, tuple[int, bool]] = {}  # templates that came with no members and no value
@@ -98,7 +98,7 @@ class PayloadContents:
             while datatype in NUMERIC and (folder := folder.rpartition("/")[0]):
                 if folder in self._void:
                     time, old = self._void[folder]
-                    self.readings.append(Reading(name, time, math.nan, old))
+                    self.readings.append(MetricReading(name, time, math.nan, old))
                     break
 
     def _read(self, metrics: Any, prefix: str, depth: int, stamp: int, historical: bool, good: bool) -> None:
@@ -129,11 +129,11 @@ class PayloadContents:
                 self.unknown += 1  # only its type tells 65449 from -87
             elif kind == "string_value" and datatype not in NUMERIC:
                 if usable and datatype in (0, *TEXTUAL):
-                    self.readings.append(Reading(name, time, metric.string_value.decode(errors="replace"), old))
+                    self.readings.append(MetricReading(name, time, metric.string_value.decode(errors="replace"), old))
             elif datatype in NUMERIC or (not datatype and kind):
                 usable &= kind != "string_value"
                 value = _number(getattr(metric, kind), datatype) if usable and kind else math.nan
-                self.readings.append(Reading(name, time, value, old))
+                self.readings.append(MetricReading(name, time, value, old))
 
 
 def _is_bad(properties: Any) -> bool:
