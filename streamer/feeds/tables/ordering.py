@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from streamer.errors import UserError
 
-Keyed: TypeAlias = NDArray[Any]  # records, with a field named key
+KeyedRows: TypeAlias = NDArray[Any]  # records, with a field named key
 
 _STRIDE = 128  # one key in so many stays in memory
 
 
-def in_order(runs: Iterable[Keyed]) -> Iterator[tuple[Keyed, float]]:
-    """Blocks of about a run's size, each with the share done. Keyed with one key keep their order and stay together."""
+def in_order(runs: Iterable[KeyedRows]) -> Iterator[tuple[KeyedRows, float]]:
+    """Blocks of about a run's size, each with the share done. Rows with one key keep their order and stay together."""
     try:
         with TemporaryFile() as spill:
             index = []

@@ -13,7 +13,7 @@ from streamer.feeds.tables.codes import Codes
 from streamer.feeds.tables.layout import find_layout, require
 from streamer.feeds.tables.lines import Lines, Parser, Remarks
 from streamer.feeds.tables.options import Options
-from streamer.feeds.tables.ordering import Rows, in_order
+from streamer.feeds.tables.ordering import KeyedRows, in_order
 from streamer.feeds.tables.places import Places
 from streamer.feeds.tables.table import Table
 from streamer.records import Flags, Floats, Input, Ints, Readings, Samples
@@ -186,7 +186,7 @@ class Recording:
                     break
         return codes
 
-    def _runs(self) -> Iterator[tuple[Rows, float]]:
+    def _runs(self) -> Iterator[tuple[KeyedRows, float]]:
         width = self._parser.sample.values.shape[1]
         fields = [("key", "i8"), ("time", "i8"), ("series", "i8"), ("label", "f8"), ("values", "f8", (width,))]
         kind = np.dtype(fields + [("present", "?", (width,))] * self.sparse, align=True)
@@ -233,7 +233,7 @@ class Recording:
                 self.remarks.unreadable[self._tags[place]] += int(counts[place])
         return lost
 
-    def _blocks(self, rows: Rows, progress: float) -> Iterator[Block]:
+    def _blocks(self, rows: KeyedRows, progress: float) -> Iterator[Block]:
         for asset, source in self._sources.items():
             own = rows if len(self._parser.series) == 1 else rows[np.isin(rows["series"], source.series)]
             readings: Input
