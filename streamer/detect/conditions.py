@@ -72,7 +72,11 @@ class Conditions:
             for sensor in scored
             if sensor in chosen
         ]
-        if not given and (driver := _driver(scaling, rows[~stopped], [tag.sensor for tag in tags], few)) is not None:
+        if (
+            not given
+            and (driver := _driver(scaling, rows[~stopped], numbers[~stopped], [tag.sensor for tag in tags], few))
+            is not None
+        ):
             tags.append(_level(rows, driver, noise[driver], trusted=False))
 
         loads, phases = [0], [0]
@@ -147,16 +151,17 @@ def _switches(changes: Floats, sensor: int) -> bool:
     return bool(jumps >= max(int(changes.any(axis=0).sum()) // 4, 1))
 
 
-def _driver(scaling: Scaling, rows: Floats, labels: list[int], few: list[int]) -> int | None:
+def _driver(scaling: Scaling, rows: Floats, numbers: Ints, labels: list[int], few: list[int]) -> int | None:
     """The cleanest of the signals that step from level to level and take others with them, such as a speed."""
     columns = np.setdiff1d(scaling.columns, [*few, *np.flatnonzero(scaling.angles)]).astype(np.int64)
-    if len(columns) < 3 or len(rows) < 32:
+    follows = numbers[4:] - numbers[:-4] == 4
+    if len(columns) < 3 or follows.sum() < 32:
         return None
     values, groups = rows[:, columns], np.unique(rows[:, labels], axis=0, return_inverse=True)[1]
-    changes = np.abs(np.diff(values, axis=0))
+    changes = np.abs(np.diff(values, axis=0))[3:][follows]
     for group in range(groups.max() + 1):  # what the labels explain needs no driver
         values[groups == group] -= values[groups == group].mean(axis=0)
-    steps = (_top_share(values[4:] - values[:-4], 8) > 0.75) | (_top_share(changes, 4) > 0.95)
+    steps = (_top_share((values[4:] - values[:-4])[follows], 8) > 0.75) | (_top_share(changes, 4) > 0.95)
     spread = values.std(axis=0) + 1e-6 * scaling.spread[columns]
     clean = spread / (np.quantile(changes, 0.6, axis=0) + 1e-3 * scaling.spread[columns])
     values /= spread

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from streamer.detect.cycles import Cycle, Progress
-from streamer.detect.faults import JOINT_OFF_LEVEL, Fault, Faults, Hold, Member, patience
+from streamer.detect.faults import Fault, Faults, Hold, Member, patience
 from streamer.detect.isolation import Trial, isolate
 from streamer.detect.jobs import Fit
 from streamer.detect.learner import DUE, Learner
@@ -27,6 +27,7 @@ from streamer.detect.tuning import (
     CORROBORATED,
     FAST,
     FEWEST_VISITS,
+    JOINT_OFF_LEVEL,
     LESSON_ROWS,
     OFF_DELAY,
     OFF_LEVEL,
@@ -89,8 +90,7 @@ class Detector:
     learner: Learner
     threshold: float = 1.0  # multiplies every limit
     memory: Memory | None = None
-    last: tuple[float, float] = (0.0, 0.0)  # the newest rows' own scores
-    distance: float = 0.0  # the newest row's highest LEVEL ratio
+    last: tuple[float, float] = (np.nan, np.nan)  # the newest rows' own scores
     onset: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))  # when each sensor was last well in place
     progress: dict[int, Progress] = field(default_factory=dict)  # by each cycle's sensor
     faults: Faults = field(default_factory=Faults)
@@ -139,7 +139,7 @@ class Detector:
         alarm = np.full(count, self.faults.alarm)
         events = self._commit(learner.model, step, rows[:count], times[:count], routine=may_raise)
         alarm[-1] = self.faults.alarm
-        learner.decide()
+        learner.decide(refit=not self.faults.standing)
         return Scored(step.score, alarm, events)
 
     def peek(self, row: Floats) -> float:
@@ -159,10 +159,12 @@ class Detector:
             else rows
         )
 
-    def _thresholds(self, suspect: Flags) -> tuple[Floats, float]:
+    def _thresholds(self, model: Model, suspect: Flags) -> tuple[Floats, float]:
         """What the limits are multiplied by: tests by sensors, and the joint ones."""
-        more = (STANDING if suspect.any() else 1) * self.caution / self.threshold
-        sensors = np.full((4, len(suspect)), self.threshold * more)
+        standing = STANDING if suspect.any() else 1
+        more, sensors = standing * self.caution / self.threshold, np.full((4, len(suspect)), standing * self.caution)
+        if self.learner.provisional and not self.novelty:
+            sensors = standing * self.threshold * model.limits.young
         if self.novelty:
             sensors[SHIFT:] = np.inf  # what is slow cannot be told from the new condition's own effect
         sensors[:, suspect] = self.threshold
@@ -173,7 +175,7 @@ class Detector:
         rows, suspect, novelty = self._scored(model, rows), self.faults.suspect(model.width), self.novelty
         numbers = np.arange(self.learner.recent.end, self.learner.recent.end + len(rows))
         result = score(model, self.memory, rows, suspect, numbers < novelty.excused_until if novelty else None)
-        thresholds, joint_threshold = self._thresholds(suspect)
+        thresholds, joint_threshold = self._thresholds(model, suspect)
         ratios, joint = result.ratios / thresholds[:, None], result.joint / joint_threshold
         worst = ratios.max(axis=0)
         single = np.maximum(worst, result.single / thresholds[STEP]).max(axis=1)
@@ -192,7 +194,7 @@ class Detector:
             cycles.append((cycle, progress, turns))
             single, eventful = np.maximum(single, scores / self.threshold), eventful | turns
         known = np.concatenate((self.last, single))
-        lasting = np.minimum(np.minimum(known[:-2], known[1:-1]), known[2:])
+        lasting = np.fmin(np.fmin(known[:-2], known[1:-1]), known[2:])
 
         hold, departing = self.faults.hold(result, self.threshold, model.conditions), lasting > 1
         if departing.any():
@@ -212,10 +214,10 @@ class Detector:
         learner.take(rows, times, faults.suspect(rows.shape[1]), result.found.errors if routine else None)
         self.memory, self.novel = result.memory, int(step.novel[-1])
         self.last = float(step.single[-2]) if len(rows) > 1 else self.last[1], float(step.single[-1])
-        self.distance, placed = float(result.ratios[LEVEL, -1].max()), result.ratios[LEVEL] < 0.4
+        placed = result.ratios[LEVEL] < 0.4
         self.onset = np.where(placed.any(axis=0), learner.recent.end - 1 - placed[::-1].argmax(axis=0), self.onset)
 
-        events = self._release(model, *faults.advance(step.hold, learner.recent.end)) if step.hold else []
+        events = self._release(model, faults.advance(step.hold)) if step.hold else []
         for cycle, self.progress[cycle.sensor], turns in step.cycles:
             events += self._turn(cycle) if turns[-1] else []
         if self.novelty and step.novelty:
@@ -301,16 +303,24 @@ class Detector:
         creeping = end - int(self.onset[sensors[0]])
         sudden = jumped and (creeping < 4 * SETTLING or trial.ratios[STEP, sensors[0]] > 1)
         rise = 0 if sudden else creeping
+        gross = bool(trial.ratios[STEP, sensors[0]] > 1)
         wait, horizon = patience(rise, model.conditions)
         if (
-            fault := self.faults.home(int(sensors[0]), end - rise, abrupt=sudden and abrupt, width=model.width)
+            fault := self.faults.home(
+                int(sensors[0]), end - rise, abrupt=sudden and abrupt, gross=gross, width=model.width
+            )
         ) is None:
             fault = self._new_fault("drift" if rise > learner.length / 2 else "anomaly", end - rise - ON_DELAY)
             fault.wait, fault.at_rest = wait, bool(found.course.stopped[-1])
             fault.least_wait = self.faults.damping(sensors.tolist(), end)
         if news := [sensor for sensor in sensors.tolist() if sensor not in fault.named]:
             fault.named, fault.grown, fault.horizon = fault.named + news, end, max(fault.horizon, horizon)
-        fault.members += map(Member, sensors.tolist())
+        now = _distances(model, rows[-ON_DELAY + 1 :], found.expected[-ON_DELAY + 1 :])
+        earlier = slice(-min(3 * SLOW, len(rows)), 4 - SLOW)
+        was = np.nan_to_num(_distances(model, rows[earlier], found.expected[earlier])) * sudden
+        room = np.fmax(OFF_LEVEL * np.abs(now - was), 2 * model.spread * ~model.scaling.constants)
+        low, high = (np.minimum(was, 0) - room).tolist(), (np.maximum(was, 0) + room).tolist()
+        fault.members += [Member(sensor, (low[sensor], high[sensor])) for sensor in sensors.tolist()]
         fault.diffuse |= bool(trial.joint > JOINT_OFF_LEVEL)
         learner.recent.hide(np.isin(np.arange(model.width), sensors), rise + SETTLING // 2)
 
@@ -325,26 +335,39 @@ class Detector:
         self.faults.standing.append(Fault(f"{kind}-{self.raised}", kind, since))
         return self.faults.standing[-1]
 
-    def _release(self, model: Model, sensors: list[int], ended: list[Fault]) -> list[Event]:
-        """With more sensors to go by, each residual moves a little. Its reference moves with it, as that is no jump."""
+    def _release(self, model: Model, sensors: list[int]) -> list[Event]:
+        """Let go of calm sensors, if the rest agree with them once they count again."""
         assert self.memory is not None
         if not sensors:
             return []
-        recent, suspect, old = self.learner.recent, self.faults.suspect(model.width), self.memory.averages
+        recent, held, old = self.learner.recent, self.faults.suspect(model.width), self.memory.averages
         free = np.isin(np.arange(model.width), sensors)
-        recent.hide(free, OFF_DELAY - 2, hidden=False)
-        past, rows, hidden = recent.tail(OFF_DELAY)
-        rows = np.where(hidden[:, : model.width] & ~(suspect | free), np.nan, self._scored(model, rows))
-        before, after = (
-            predict(model, past.resized(model.width), self.memory.timing, rows, each, None).residuals[2 - OFF_DELAY :]
-            for each in (suspect | free, suspect)
+        suspect, (past, rows, hidden) = held & ~free, recent.tail(OFF_DELAY)
+        rows = np.where(hidden[:, : model.width] & ~held, np.nan, self._scored(model, rows))
+        timing, last = self.memory.timing, slice(2 - OFF_DELAY, None)
+        apart, together = (
+            predict(model, past.resized(model.width), timing, rows, each, None) for each in (held, suspect)
         )
-        move = np.nan_to_num(after - before).mean(axis=0).clip(-4, 4) * ~suspect
-        place = np.nan_to_num(after).mean(axis=0).clip(np.minimum(old.reference, 0), np.maximum(old.reference, 0))
-        last, reference, shift, level = (
+        before, after = np.nan_to_num(apart.residuals[last]), np.nan_to_num(together.residuals[last])
+        off = np.abs(after.mean(axis=0)) / model.limits.sensors[SHIFT]
+        worse = (
+            off
+            > np.maximum(OFF_LEVEL, np.abs(before.mean(axis=0)) / model.limits.sensors[SHIFT] + 0.2) * self.threshold
+        )
+        distances = np.where(free, _distances(model, rows[last], together.expected[last]), np.nan)
+        agreed = together.errors[last].mean() <= max(model.limits.joint[1], apart.errors[last].mean()) * self.threshold
+        if (worse & ~suspect).any() or not agreed or not self.faults.mended(distances):
+            self.faults.keep(sensors)
+            return []
+        ended = self.faults.release(sensors, recent.end)
+        recent.hide(free, OFF_DELAY - 2, hidden=False)
+        # With more sensors to go by, each residual moves a little. Its reference moves with it, as that is no jump.
+        move = (after - before).mean(axis=0).clip(-4, 4) * ~suspect
+        place = after.mean(axis=0).clip(np.minimum(old.reference, 0), np.maximum(old.reference, 0))
+        newest, reference, shift, level = (
             np.where(free, place, each) for each in (old.last + move, old.reference + move, old.shift, old.level)
         )
-        self._remember(model, Averages(last, reference, old.change * ~free, shift, level, old.errors))
+        self._remember(model, Averages(newest, reference, old.change * ~free, shift, level, old.errors))
         self.onset[sensors], self.careful_until = recent.end, recent.end + SETTLING // 2
         return [Event(fault.key, fault.kind, over=True) for fault in ended]
 
@@ -355,9 +378,9 @@ class Detector:
             return [Event(fault.key, fault.kind, over=True) for fault in self.faults.let_go([], [cycle.sensor])]
         # It takes many rounds to show, so its cause may have shown in a sensor first.
         onset = end - FEWEST_VISITS * cycle.period
-        fault = self.faults.home(cycle.sensor, onset, abrupt=False, width=len(self.onset)) or self._new_fault(
-            "anomaly", onset
-        )
+        fault = self.faults.home(
+            cycle.sensor, onset, abrupt=False, gross=False, width=len(self.onset)
+        ) or self._new_fault("anomaly", onset)
         fault.cycles, (phase, rows, usual) = [*fault.cycles, cycle.sensor], cycle.worst(self.progress[cycle.sensor])
         return [Event(fault.key, fault.kind, sensors=(Contribution(cycle.sensor, rows, usual, 1.0, phase),))]
 
@@ -403,7 +426,7 @@ class Detector:
         width, end = model.width, learner.recent.end
         if self.memory is None or paused:
             self.memory = Memory(learner.recent.past(), Timing.unknown(width), Averages.resting(np.zeros(width)))
-            self.onset, self.last = np.full(width, end), (0.0, 0.0)
+            self.onset, self.last = np.full(width, end), (np.nan, np.nan)
         self.onset = np.pad(self.onset, (0, width - len(self.onset)), constant_values=end)
         timing = replace(self.memory.timing, last=widen(self.memory.timing.last, width))
         if again := self._rescore(model, self.faults.suspect(width)):
@@ -419,7 +442,7 @@ class Detector:
 
     def gap(self) -> None:
         """The next row does not follow on from the last. A standing fault goes on standing."""
-        learner, self.last = self.learner, (0.0, 0.0)
+        learner, self.last = self.learner, (np.nan, np.nan)
         learner.gap()
         if (model := learner.model) and self.memory:
             averages = Averages.resting(
@@ -444,7 +467,7 @@ class Detector:
             if self.novelty:
                 self.learner.end_novelty()
                 keys.append(NOVELTY)
-            self.novelty, self.novel, self.last = None, 0, (0.0, 0.0)
+            self.novelty, self.novel, self.last = None, 0, (np.nan, np.nan)
             if (model := self.learner.model) and self.memory:
                 self.progress = {cycle.sensor: cycle.start() for cycle in model.cycles}
                 self._remember(model, Averages.resting(np.zeros(model.width)))
@@ -457,6 +480,14 @@ class Detector:
         keys = self.dismiss()
         self.learner.accept(rows)
         return keys
+
+
+def _distances(model: Model, rows: Floats, expected: Floats) -> Floats:
+    """Each sensor's mean distance from its expected value, or NaN if it has no reading."""
+    distances = model.scaling.unwrapped(rows) - model.scaling.unwrapped(expected)
+    read = np.isfinite(distances)
+    means: Floats = np.where(read, distances, 0).sum(axis=0) / np.where(read.any(axis=0), read.sum(axis=0), np.nan)
+    return means
 
 
 def _age(values: Floats, tolerance: float) -> int:

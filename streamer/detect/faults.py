@@ -12,13 +12,13 @@ import numpy as np
 
 from streamer.detect.conditions import Conditions
 from streamer.detect.scorer import ScoreResult
+from streamer.detect.settling import SETTLED_AFTER
 from streamer.detect.statistics import STEP
-from streamer.detect.tuning import CLEAR_CUT, OFF_DELAY, OFF_LEVEL, SETTLING
+from streamer.detect.tuning import CLEAR_CUT, JOINT_OFF_LEVEL, OFF_DELAY, OFF_LEVEL, SETTLING
 from streamer.detect.windows import streaks
 from streamer.records import Flags, Floats
 
 MOST_FAULTS = 8
-JOINT_OFF_LEVEL = 0.8
 _UNREAD = 1 / 8  # of a calm row. By then a sensor that stays missing has an alert of its own
 _LATELY = 3 * OFF_DELAY  # a fault that was clear-cut so lately has ended at a stroke, which single rows can show
 _LONGEST_WAIT, _LONGEST_HORIZON = 512, 2048  # rows
@@ -29,6 +29,7 @@ class Member:
     """A sensor that a fault holds."""
 
     sensor: int
+    mended: tuple[float, float] = (-np.inf, np.inf)  # its reading less its expected value must come back to this
     calm: float = 0.0  # rows in a row
     wrong: float = 0.0  # rows in a row
     last: float = np.inf  # its newest STEP ratio
@@ -72,9 +73,7 @@ class Hold(NamedTuple):
 @dataclass
 class Faults:
     standing: list[Fault] = field(default_factory=list)
-    faint: dict[int, int] = field(
-        default_factory=dict
-    )  # the row at which a fault that was never clear-cut left a sensor
+    left: dict[int, tuple[int, bool]] = field(default_factory=dict)  # when a fault last left a sensor, and if gross
 
     @property
     def alarm(self) -> bool:
@@ -99,7 +98,7 @@ class Faults:
         ratios, single = result.ratios[:, :, sensors], result.single[:, sensors]
         read = ~np.isnan(found.residuals[:, sensors])
         # A stop is no repair, and nor are rows in which the model is too unsure to see the fault.
-        running = (found.course.running[:, None] > SETTLING) & (found.room[:, sensors] < 2)
+        running = found.course.running[:, None] > np.where(found.room[:, sensors] < 2, SETTLING, SETTLED_AFTER - 1)
         telling = (running | [fault.at_rest for fault in faults]) & ~found.novel[:, None]
         gross = ratios[STEP] > CLEAR_CUT * threshold
         faded = streaks(telling & read & ~gross, gross, np.array([member.faded for member in members]))
@@ -115,20 +114,39 @@ class Faults:
         released = calm >= np.maximum(wait, conditions.phase_round * ~throughout)
         return Hold(calm, streak, single, faded, throughout, released)
 
-    def advance(self, hold: Hold, end: int) -> tuple[list[int], list[Fault]]:
-        """Go on to its last row. Gives the sensors that are let go, and the faults that end."""
-        columns = enumerate(zip(*(part[-1].tolist() for part in hold), strict=True))
-        released = []
+    def advance(self, hold: Hold) -> list[int]:
+        """Go on to its last row. Gives the sensors that have been calm for long enough."""
+        columns, calm = enumerate(zip(*(part[-1].tolist() for part in hold), strict=True)), []
         for fault in self.standing:
             for member, (index, (*state, free)) in zip(fault.members, columns, strict=False):
                 member.calm, member.wrong, member.last, member.faded, member.throughout = state
                 fault.gross |= bool(hold.faded[:, index].min() == 0)
-                if free:
-                    released.append(member.sensor)
-                    if member.faded < _LATELY:  # it was repaired, so its fainter sensors need not wait
-                        fault.wait, fault.least_wait = OFF_DELAY, 0
-                    self.faint[member.sensor] = -_LONGEST_HORIZON if fault.gross else end
-        return released, self.let_go(released, ()) if released else []
+                calm += [member.sensor] * free
+        return calm
+
+    def mended(self, distances: Floats) -> bool:
+        """Whether these sensors' readings are back, in their own units. A model that has grown vaguer is no repair."""
+        members = (member for fault in self.standing for member in fault.members)
+        return not any(distances[m.sensor] < m.mended[0] or distances[m.sensor] > m.mended[1] for m in members)
+
+    def keep(self, sensors: Collection[int]) -> None:
+        """They are not mended after all."""
+        for fault in self.standing:
+            for member in fault.members:
+                if member.sensor in sensors:
+                    member.calm, member.faded = 0, member.faded * (member.faded >= _LATELY)
+
+    def release(self, sensors: Collection[int], row: int) -> list[Fault]:
+        """They are mended. Gives the faults that this ends."""
+        for fault in self.standing:
+            for member in fault.members:
+                if member.sensor in sensors:
+                    self.left[member.sensor] = row, fault.gross
+                    if member.faded < _LATELY:  # it was repaired, so the fault's fainter sensors need not wait
+                        fault.wait = OFF_DELAY
+                        for other in fault.members:
+                            other.faded = min(other.faded, member.faded - OFF_DELAY)
+        return self.let_go(sensors, ())
 
     def let_go(self, sensors: Collection[int], cycles: Collection[int]) -> list[Fault]:
         """Gives the faults that this ends."""
@@ -139,22 +157,25 @@ class Faults:
         self.standing = [fault for fault in self.standing if fault.members or fault.cycles]
         return ended
 
-    def home(self, sensor: int, onset: int, *, abrupt: bool, width: int) -> Fault | None:
+    def home(self, sensor: int, onset: int, *, abrupt: bool, gross: bool, width: int) -> Fault | None:
         """The standing fault that a sensor which began to depart at this row is part of, if any."""
         for fault in self.standing:
             spreading = onset <= fault.grown + SETTLING + (0 if abrupt else fault.horizon)
+            broad = fault.diffuse or fault.cycles or len(fault.members) > width / 3
+            lately = onset - self.left.get(sensor, (onset, True))[0] < 2 * SETTLING
             if (
-                sensor in fault.named
-                or spreading
-                or (not abrupt and (fault.diffuse or fault.cycles or len(fault.members) > width / 3))
+                spreading
+                or ((broad or sensor in fault.named) and not (abrupt and gross))
+                or (sensor in fault.named and lately)
             ):
                 return fault
         return self.standing[-1] if len(self.standing) >= MOST_FAULTS else None
 
     def damping(self, sensors: list[int], row: int) -> int:
-        """The least wait of a fault on sensors that a faint one left only lately. It is the same, and flapping."""
-        gap = min(row - self.faint.get(sensor, -_LONGEST_HORIZON) for sensor in sensors)
-        return min(4 * gap + SETTLING, _LONGEST_HORIZON) if gap < 4 * SETTLING else 0
+        """The least wait of a fault on sensors that another left only lately. It is the same one, and flapping."""
+        left = (self.left[sensor] for sensor in sensors if sensor in self.left)
+        gaps = [row - then for then, gross in left if row - then < (2 if gross else 4) * SETTLING]
+        return 4 * min(gaps) + 2 * SETTLING if gaps else 0
 
 
 def patience(rise: int, conditions: Conditions) -> tuple[int, int]:

@@ -21,7 +21,7 @@ from streamer.detect.scaling import Scaling, finest_step
 from streamer.detect.scorer import residuals
 from streamer.detect.spectrum import explained
 from streamer.detect.statistics import LEVEL
-from streamer.detect.tuning import FOLLOWED, REACH, WANDER_LEAST, WANDERS
+from streamer.detect.tuning import FOLLOWED, LOADS, REACH, ROWS_A_VALUE, RUN, WANDER_LEAST, WANDERS
 from streamer.detect.wander import FOLDS, slow_share, wander
 from streamer.detect.windows import held, widen
 from streamer.records import SECOND, Flags, Floats, Ints
@@ -56,7 +56,12 @@ def fit(
 
     @cache
     def averages(lag: int) -> Floats:
-        return run_windows(scaling, (lag,), runs)[clean, width:]
+        """The rows just after a gap have none. If they are too many to leave out, short averages stand in."""
+        found = run_windows(scaling, (lag,), runs)[clean, width:]
+        if np.isnan(found).all(axis=1).mean() < 1 / 8:
+            return found
+        found = run_windows(scaling, (lag,), runs, enough=0)[clean, width:]
+        return np.where(np.isnan(found), scaled[clean], found)
 
     def windows_for(lags: Sequence[int]) -> Floats:
         return np.hstack([scaled[clean], *map(averages, lags)])
@@ -68,11 +73,11 @@ def fit(
     whole = np.where(np.isnan(rows), scaling.restore(scaled), rows)
     conditions = Conditions.fit(scaling, whole[clean], numbers[clean], hints.conditions, hints.text)
     bands = settling.follow(conditions, settling.Timing.unknown(rows.shape[1]), whole).bands
-    seeds = 4 * lesson + settling.seeds(bands)
+    seeds = _seeds(conditions, whole, lesson, settling.seeds(bands))
 
     count, lags = (like.clusters, like.lags) if like else (1, ())
     if recipe.method == "dynamic" and not like:
-        count, lags = choose(windows_for, seeds[clean], noise)
+        count, lags = choose(windows_for, seeds[clean], noise, changing=bool(conditions.tags))
     windows = windows_for(lags)
     if (complete := np.isfinite(windows).all(axis=1)).mean() < 0.75:
         lags, windows, complete = (), scaled[clean], np.ones_like(complete)
@@ -82,11 +87,17 @@ def fit(
 
     states, method, unseen, slow, least = _calibrated(windows, labels, taught[used], noise, recipe)
     found, _, spread = residuals(scaling, whole[used], unseen)
+    # A stopped machine is far too easy to predict to have a say in the limits.
+    running = ~conditions.stopped(whole[used])
+    running |= running.sum() < RUN
     # Errors vary less than residuals do, so they are doubled to be judged alike.
-    errors = 2 * unseen.error / max(float(np.median(unseen.error)), 0.05)
+    errors = 2 * unseen.error / max(float(np.median(unseen.error[running])), 0.05)
     room = settling.allowances(np.column_stack((np.abs(np.nan_to_num(found)), errors)), bands)
     limits = Limits.fit(
-        found / room[bands, :-1], unseen.error / room[bands, -1], scaling.by_sensor(least, 1), recipe.limit
+        (found / room[bands, :-1])[running],
+        (unseen.error / room[bands, -1])[running],
+        scaling.by_sensor(least, 1),
+        recipe.limit,
     )
     if not (np.isfinite(limits.sensors).all() and np.isfinite(limits.joint).all()):
         raise FloatingPointError("the fit gave limits that are not finite")
@@ -94,14 +105,13 @@ def fit(
     for lacking in range(1, len(cold)):
         blind = states.predict(widen(windows_for(lags[:-lacking])[::stride], windows.shape[1]))
         misses = np.abs(residuals(scaling, whole[clean][::stride], blind)[0]), 2 * blind.error / limits.error
-        cold[lacking] = np.maximum(np.nan_to_num(np.column_stack(misses)).max(axis=0) / 2, 1)
-    room *= settling.inexperience(bands)[:, None]
+        cold[lacking] = np.maximum(np.nan_to_num(np.column_stack(misses)).max(axis=0) / 1.2, 1)
+    room *= settling.inexperience(conditions, bands)[:, None]
 
     order = np.argsort(numbers, kind="stable")
     order = order[np.isfinite(rows[order]).any(axis=1)]
     cycles = _cycles(conditions, scaling, held(rows[order], scaling.centre), numbers[order])
-    running = ~conditions.stopped(whole[used])
-    usual = np.median((spread * room[bands, :-1])[running if running.any() else ~running], axis=0)
+    usual = np.median((spread * room[bands, :-1])[running], axis=0)
     slow = scaling.by_sensor(slow)
     first = scaling if taught.all() else Scaling.fit(rows[taught], clean[taught], recipe.scaling)
     return Model(
@@ -117,12 +127,22 @@ def fit(
         cycles=tuple(cycle for cycle in cycles if cycle.period * hints.interval < _SCHEDULE),
         centre=first.centre,
         reach=np.where((first.spread > 0) & ~scaling.angles, REACH * first.spread, np.inf),
-        leeway=np.where(slow > WANDERS, 1 + FOLLOWED * slow**2, 0.4) * limits.sensors[LEVEL] * usual,
+        leeway=np.where(slow > WANDERS, 1 + FOLLOWED * slow**2, 0.25) * limits.sensors[LEVEL] * usual,
         wanders=slow > WANDERS,
         step=scaling.by_sensor(noise.step) * scaling.spread,
         spread=usual,
         explained=explained(np.atleast_2d(np.cov(windows[:, :width].T))),
     )
+
+
+def _seeds(conditions: Conditions, rows: Floats, lessons: Ints, kinds: Ints) -> Ints:
+    """Rows of each lesson and kind start in states of their own. So do ranges of a load, as relations curve."""
+    loads, running = [tag.sensor for tag in conditions.tags if tag.tolerance], (kinds == 0) & (lessons == 0)
+    seeds = (4 + LOADS) * lessons + kinds
+    if loads and (ranges := min(int(running.sum()) // (4 * ROWS_A_VALUE * rows.shape[1]), LOADS)) > 1:
+        values = rows[running, loads[0]]
+        seeds[running] = 4 + np.quantile(values, np.arange(1, ranges) / ranges).searchsorted(values)
+    return seeds
 
 
 def _cycles(conditions: Conditions, scaling: Scaling, rows: Floats, numbers: Ints) -> list[Cycle]:

@@ -17,7 +17,9 @@ def completed(windows_for: Callable[[Sequence[int]], Floats], noise: Noise) -> F
     complete, guess = np.isfinite(scaled).all(axis=1), held(scaled, np.zeros(scaled.shape[1]))
     windows, donors, count = scaled, guess, 1
     if complete.sum() >= max(4 * scaled.shape[1], 100):
-        count, lags = choose(lambda lags: windows_for(lags)[complete], np.zeros(complete.sum(), dtype=np.int64), noise)
+        count, lags = choose(
+            lambda lags: windows_for(lags)[complete], np.zeros(complete.sum(), dtype=np.int64), noise, changing=False
+        )
         windows = windows_for(lags)
         donors = windows[np.isfinite(windows).all(axis=1)]
     expected, spread, _ = estimate(donors, cluster(donors, count, noise), noise).predict(windows[~complete])

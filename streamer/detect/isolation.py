@@ -40,7 +40,7 @@ class Trial(NamedTuple):
 
 
 def isolate(model: Model, first: Trial, attempt: Callable[[Flags], Trial], rows: Floats) -> Trial:
-    """`first` is the departure as it was found, at the last of these rows. At least one more sensor is suspect in the result."""
+    """`first` is the departure as it was found, at the last of these rows. It gains one suspect at least."""
     asked = np.isin(np.arange(model.width), [tag.sensor for tag in model.conditions.tags])
     span, copies = _SPANS[int(first.ratios[:, first.rest.argmax()].argmax())], 1 + len(model.lags)
     # In a near tie, what the machine does is likelier to be at fault than what it is asked, or its surroundings.

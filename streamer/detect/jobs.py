@@ -10,10 +10,12 @@ from streamer.detect.model import Model
 from streamer.detect.offsets import offsets
 from streamer.detect.robust import outliers
 from streamer.detect.sample import Lesson, Run, numbers_of
-from streamer.detect.tuning import LESSON_ROWS
+from streamer.detect.statistics import SHIFT
+from streamer.detect.tuning import GROWTH, LESSON_ROWS, SLOPE_ERROR
 from streamer.settings import Recipe
 
 _TOGETHER = 8  # runs that share one offset
+_KEPT = 0.6  # of the last model's joint limits
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Job:
     adapt: bool  # the sister's runs to this machine's
     model: Model | None
     baseline: Model | None  # as it was at the end of the last lesson
+    lesson: bool  # whether one is being learned
     search: bool  # for the states and averages again
     vet: bool  # the first lesson, for a burst of a fault
 
@@ -50,6 +53,11 @@ class Job:
         model = fit(lessons, routine.runs, self.recipe, self.hints, None if self.search else self.model)
         if self.model and routine.stride > 1:  # thinned rows show no long phase whole
             model = replace(model, cycles=self.model.cycles)
+        if self.model and self.baseline and not self.lesson and model.width == self.baseline.width:
+            # A routine sample is small, so its tails vary from one fit to the next.
+            joint = model.limits.joint ** (1 - _KEPT) * self.model.limits.joint**_KEPT
+            model = replace(model, limits=replace(model.limits, joint=joint))
+            model = _bounded(model, self.baseline)
         return Fit(model, routine, sister, burst, strayed)
 
     def _routine(self) -> tuple[Lesson, list[int]]:
@@ -66,7 +74,11 @@ class Job:
         for part in np.array_split(np.arange(len(self.fresh)), max(len(self.fresh) // _TOGETHER, 1)):
             runs = [self.fresh[index] for index in part]
             offset = offsets(self.baseline, runs)
-            offset[:width] *= np.abs(offset[:width]) > self.baseline.leeway
+            # Far from where the baseline was taught, as in another season, some of an offset is its own error.
+            rows = self.baseline.scaling.unwrapped(np.vstack([run.rows[:, :width] for run in runs]))
+            away = np.abs(np.nan_to_num(rows - offset[:width] - self.baseline.centre).mean(axis=0))
+            beyond = np.maximum(away - self.baseline.scaling.spread / 2, 0)
+            offset[:width] *= np.abs(offset[:width]) > self.baseline.leeway + 2 * SLOPE_ERROR * beyond
             routine = routine.added(run.shifted(np.ones(len(offset)), -offset) for run in runs)
             strayed |= self.baseline.wanders & (offset[:width] != 0)
         for sensor in np.flatnonzero(strayed).tolist():
@@ -85,3 +97,14 @@ class Job:
         scales &= mean - offset > model.conditions.zero
         gain = np.where(scales, mean / np.where(scales, mean - offset, 1), 1)
         return tuple(run.shifted(gain, offset * ~scales) for run in self.sister)
+
+
+def _bounded(model: Model, baseline: Model) -> Model:
+    """Wear within a sensor's leeway looks like slow movement, which would earn it ever more room."""
+    wanders = model.wanders & baseline.wanders
+    most = GROWTH * baseline.limits.sensors * baseline.spread / model.spread
+    sensors = np.where(
+        wanders | (baseline.scaling.spread == 0), model.limits.sensors, np.minimum(model.limits.sensors, most)
+    )
+    sensors[:SHIFT] = model.limits.sensors[:SHIFT]
+    return replace(model, wanders=wanders, limits=replace(model.limits, sensors=sensors))

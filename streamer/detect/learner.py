@@ -70,7 +70,6 @@ class Learner:
     scored: int = 0
     errors: list[float] = field(default_factory=list)  # each batch's mean square since the last fit; 1 is usual
     job: Job | None = None
-    routine_job: bool = False
     due: int = 0
 
     @property
@@ -144,8 +143,8 @@ class Learner:
 
     # Decisions
 
-    def decide(self) -> None:
-        """Call it after each block of rows."""
+    def decide(self, *, refit: bool = True) -> None:
+        """Call it after each block of rows. A fault is best judged to its end by one model, with no routine `refit`."""
         end = self.recent.end
         if self.model is None:
             if self.job is None and self.progress == 1:
@@ -161,7 +160,7 @@ class Learner:
             self.provisional = False
             self.lesson = self.lesson if self.novel or self.until else ROUTINE
         elif end >= self.next_look:
-            self._look(self.model)
+            self._look(self.model, refit=refit)
 
     def end_warmup(self) -> None:
         """Or start it again, if it showed no running machine."""
@@ -179,7 +178,7 @@ class Learner:
         """Begin the warm-up again."""
         self.lessons, self.recent, self.time = {}, Recent(self.recent.width), RunningTime()
 
-    def _look(self, model: Model) -> None:
+    def _look(self, model: Model, *, refit: bool) -> None:
         end = self.recent.end
         self.next_look = end + int(np.clip(self.length // 2, *_BATCH))
         if self.lesson != ROUTINE:
@@ -195,7 +194,7 @@ class Learner:
         self.errors.append(self.squares / max(self.scored, 1) / model.limits.mean_square)
         self.squares, self.scored = 0.0, 0
         # A refit costs as much as the sample is large, and a young model has most to gain from one.
-        waited, soonest = end - self.fitted, max(self.length // 4, 512)
+        waited, soonest = end - self.fitted, max(self.length // 4, 768)
         if len(self.errors) > 2 * _LONGEST_WAIT // _BATCH[0]:
             self._forget_errors()
         elif waited >= 2 * soonest:
@@ -203,7 +202,7 @@ class Learner:
         else:
             self.errors.pop()
         due = waited >= min(max((self.fitted - self.length) // 2, soonest), _LONGEST_WAIT)
-        if self.fresh.runs and (due or test.drift_detected):
+        if refit and self.fresh.runs and (due or test.drift_detected):
             self.request(DUE, search=end >= 2 * self.searched)
 
     @cached_property
@@ -231,16 +230,16 @@ class Learner:
             adapt=self.model is None or self.provisional,
             model=self.model,
             baseline=self.baseline or self.model,
+            lesson=self.lesson != ROUTINE,
             search=search,
             vet=vet,
         )
         self.due, self.fresh = self.recent.end + due, Lesson(self.routine.capacity)
-        self.routine_job = self.lesson == ROUTINE
         self.searched = self.recent.end if search else self.searched
 
     def install(self, fit: Fit | None) -> None:
         """Put the due job's fit into effect. None, for a job that failed, leaves the last good model in place."""
-        end, routine, self.job = self.recent.end, self.routine_job, None
+        end, routine, self.job = self.recent.end, self.job is not None and not self.job.lesson, None
         if self.model is None:
             if fit is None:
                 self._start_over("the model could not be fitted to the warm-up")

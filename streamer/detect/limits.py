@@ -12,18 +12,20 @@ import numpy as np
 from streamer.detect import tuning
 from streamer.detect.statistics import CHANGE, LEVEL, SHIFT, STEP, Averages, statistics
 from streamer.detect.tuning import FAST, RUN, SLOW
+from streamer.detect.wander import slow_share
 from streamer.records import Floats
 from streamer.settings import Limit
 
 _SPANS = np.array([0, FAST, FAST, SLOW])[:, None]
 _WHITE = np.sqrt(1 / np.maximum(2 * _SPANS, 1))  # what each statistic keeps of white noise
-_CHANGE_PEAK = 0.6  # of a jump, that CHANGE reaches before the reference catches up
+_CHANGE_PEAK = 0.7  # of a jump, that CHANGE reaches before the reference catches up
 
 
 @dataclass(frozen=True)
 class Limits:
     size: Floats  # each sensor's usual residual
     sensors: Floats  # tests by sensors
+    young: Floats  # multiplies those in a provisional model, less so where they are wide already
     weights: Floats  # of each sensor's squared CHANGE in their joint test
     error: float  # the usual reconstruction error
     mean_square: float  # of the reconstruction errors, in times the usual
@@ -41,28 +43,40 @@ class Limits:
         )
         sizes = np.array([_size(test) for test in tests])
         slow = ((sizes[LEVEL] / size) ** 2 - _WHITE[LEVEL] ** 2).clip(0, 1)
+        lasting = np.minimum(2 * slow_share(residuals), slow)
         misfit = float(slow.sum()) / width
         squares = np.minimum(residuals**2, np.quantile(residuals**2, 0.998, axis=0))
         kurtosis = (squares**2).mean(axis=0) / np.maximum(squares.mean(axis=0), least**2) ** 2 / 3
 
+        sizes[:SHIFT] *= 1 + np.sqrt(slow) / 2  # these leave out the moves back, which a slow residual also makes
         doubt = 1 + 4 * _SPANS / max(len(residuals), 100)  # a short warm-up shows few averages
         gaussian = np.array(tuning.DEVIATIONS)[:, None] * np.maximum(sizes, _WHITE * size) * doubt
-        sensors = np.maximum(gaussian, [_over_peaks(test) for test in tests])
-        sensors = np.hypot(sensors, np.array(tuning.MISFIT)[:, None] * slow * size) * np.maximum(kurtosis, 1) ** 0.25
-        sensors *= 1 + tuning.WILD * misfit * np.sqrt(slow)
+        seen = np.maximum(gaussian, [_over_peaks(test) for test in tests])
+        sensors = (
+            np.hypot(seen, np.array(tuning.MISFIT)[:, None] * np.array([lasting, lasting, slow, slow]) * size)
+            * np.maximum(kurtosis, 1) ** 0.25
+        )
+        sensors *= 1 + tuning.WILD * misfit * float(lasting.sum()) / width * np.sqrt(slow)
+        sensors[STEP] = np.minimum(sensors[STEP], np.maximum(tuning.SURE_JUMP * size, seen[STEP]))
         sensors[SHIFT:] = np.maximum(sensors[SHIFT:], tuning.LEAST_LEVEL)
 
         weights = (tuning.DEVIATIONS[CHANGE] / sensors[CHANGE]) ** 2 / width
-        peaks = _over_peaks(np.vstack((joint, np.sqrt(tests[CHANGE] ** 2 @ weights))).T)
-        limit = np.maximum(
-            peaks, np.maximum(tuning.LEAST_JOINT, 1 + np.array(tuning.JOINT_DEVIATIONS) / np.sqrt(width))
-        )
+        least_joint = np.maximum(tuning.LEAST_JOINT, 1 + np.array(tuning.JOINT_DEVIATIONS) / np.sqrt(width))
+        joint = np.vstack((joint, np.sqrt(tests[CHANGE] ** 2 @ weights))).T
+        # They vary about their usual size, where the others vary about zero.
+        middle = np.median(joint, axis=0)
+        peaks = middle + _over_peaks(np.maximum(joint - middle, 0))
+        limit = (
+            least_joint * np.maximum(peaks / least_joint, 1) ** 1.5
+        )  # a heavy tail is heavier still than it has shown
         limit[:2] *= 1 + tuning.JOINT_MISFIT * misfit
         # With few rows for so many sensors, the errors of one fit say less about those of the next.
-        limit, sensors = (each * (1 + 0.4 * min(width / len(residuals), 2)) for each in (limit, sensors))
+        limit, sensors = (each * (1 + 0.4 * min(width / len(residuals), 1.5) ** 2) for each in (limit, sensors))
         if rule != "default":
             limit[0] = max(float(np.sqrt(by_rule(errors**2, rule))), 1e-3)
-        return cls(size, sensors, weights, usual, float((np.minimum(errors, 3) ** 2).mean()), limit)
+        young = (tuning.CAUTION * gaussian / sensors).clip(tuning.STANDING, tuning.CAUTION)
+        young[SHIFT:] = tuning.CAUTION
+        return cls(size, sensors, young, weights, usual, float((np.minimum(errors, 3) ** 2).mean()), limit)
 
     @cached_property
     def most(self) -> Floats:
@@ -100,6 +114,8 @@ def _over_peaks(values: Floats) -> Floats:
     """Real noise has heavier tails than a Gaussian, and the highest value of each run shows how heavy."""
     peaks = np.maximum.reduceat(values, np.arange(0, len(values), RUN))
     usual, high, top = np.quantile(peaks, [0.5, 0.95, 0.995], axis=0)
-    # As far past high as high is past usual.
-    limit: Floats = np.maximum(tuning.PEAK_MARGIN * top, high * np.minimum(high / (usual + 1e-9), 2))
+    # As far past high as high is past usual, where there are too few runs to have shown the tail.
+    limit: Floats = np.maximum(
+        tuning.PEAK_MARGIN * top, high * np.minimum(high / (usual + 1e-9), 1 + min(np.sqrt(32 / len(peaks)), 1))
+    )
     return limit

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import TypeVar
 
 import numpy as np
@@ -19,7 +20,7 @@ _Option = TypeVar("_Option")
 _SEARCH_ROWS = 6000
 _MOST_WEIGHTS = 1 << 16  # states times the window's size squared, which bounds the cost of a row
 _COUNTS = (1, 2, 4, 8, 16)
-_LAGS = ((0,), (1,), (2,), (0, 1, 2), (1, 2, 3), (2, 3, 4))  # into TIME_CONSTANTS
+_LAGS: tuple[tuple[int, ...], ...] = ((1,), (2,), (0,), (0, 1, 2), (1, 2, 3), (2, 3, 4))  # into TIME_CONSTANTS
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,9 @@ def cluster(windows: Floats, count: int, noise: Noise, seeds: Ints | None = None
     return np.unique(labels, return_inverse=True)[1]
 
 
-def choose(windows_for: Callable[[Sequence[int]], Floats], seeds: Ints, noise: Noise) -> tuple[int, tuple[int, ...]]:
+def choose(
+    windows_for: Callable[[Sequence[int]], Floats], seeds: Ints, noise: Noise, *, changing: bool
+) -> tuple[int, tuple[int, ...]]:
     """How many states describe held-out rows best, and then which averages best predict their sensors.
 
     What sets rows of different `seeds` apart is taken out first, as they get states of their own anyway.
@@ -106,12 +109,14 @@ def choose(windows_for: Callable[[Sequence[int]], Floats], seeds: Ints, noise: N
             return np.inf
         return float(states.costs(unseen).min(axis=0).mean() / (2 * width))
 
+    @cache
     def own_loss(option: tuple[int, tuple[int, ...]]) -> float:
         count, lags = option
-        if len(windows := some(lags)) < len(plain) * 7 / 8:  # the rows just after a gap have no averages, and are lost
+        if len(windows := some(lags)) < len(plain) / 2:
             return np.inf
         states, unseen = _tried(windows, count, noise)
-        if lags and _independent(states, unseen) * len(windows) < count * windows.shape[1] / 2:
+        needed = count * max(windows.shape[1] / 2 * bool(lags), ROWS_A_VALUE * width * (count > best))
+        if _independent(states, unseen) * len(windows) < needed:
             return np.inf
         expected, spread, _ = states.predict(unseen)
         return float((np.log(spread) + 2.5 * np.log1p(((unseen[:, :width] - expected) / spread) ** 2 / 4)).mean())
@@ -121,11 +126,16 @@ def choose(windows_for: Callable[[Sequence[int]], Floats], seeds: Ints, noise: N
     best = _simplest(
         [count for count in _COUNTS if count == 1 or _affordable(rows, count, width)], joint_loss, STATE_GAIN
     )
-    options: list[tuple[int, tuple[int, ...]]] = [(best, ())]
+    options: list[tuple[int, tuple[int, ...]]] = []
     for lags in _LAGS if width > 1 else ():
         counts = [count for count in _COUNTS if count <= best and _affordable(rows, count, width * (1 + len(lags)))]
         options += [(counts[-1], lags)] if counts and rows >= 8 * TIME_CONSTANTS[lags[-1]] else []
-    return _simplest(options, own_loss, STATE_GAIN / 3)  # the gain is all in the few sensors that lag
+    # Only averages can tell the rows just after a change from settled ones, so a machine that changes gets some.
+    options.insert(min(len(options), 3) if changing else 0, (best, ()))
+    count, lags = _simplest(options, own_loss, STATE_GAIN / 3)  # the gain is all in the few sensors that lag
+    # More states then follow the curves in its relations.
+    finer = [each for each in _COUNTS if each > count and _affordable(rows, each, width * (1 + len(lags)))]
+    return _simplest([(each, lags) for each in (count, *finer[: 3 * changing])], own_loss, STATE_GAIN / 3)
 
 
 def _affordable(rows: int, count: int, size: int) -> bool:

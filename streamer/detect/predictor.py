@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from streamer.detect.gaussian import patterns
-from streamer.detect.tuning import LACKING, LEVERAGE, OWN_SAY, TAILS
+from streamer.detect.tuning import LACKING, LEVERAGE, OUTSKIRTS, OWN_SAY, SLOPE_ERROR, TAILS
 from streamer.records import Floats, Ints
 
 _CHUNK = 1 << 16  # values, which stay in the cache
@@ -39,6 +39,7 @@ class Operator(NamedTuple):
     matrix: Floats  # takes a centred window to its pull, and to each sensor's own whitened errors
     deviation: Floats  # of each sensor, given the others
     spread: Floats  # the same, with more room where sensors are missing
+    range: Floats  # of each sensor, either side of its mean
     cost: Floats  # of choosing the state, for each sensor
     leverage: Floats
     known: Floats  # 1 where a sensor is read
@@ -82,6 +83,11 @@ class States:
     @cached_property
     def precisions(self) -> Floats:
         return np.asarray(np.linalg.inv(self.covariances), dtype=np.float64)
+
+    @cached_property
+    def _ranges(self) -> Floats:
+        ranges: Floats = 2 * np.sqrt(np.einsum("kii->ki", self.covariances)[:, None, : self.width])
+        return ranges
 
     @cached_property
     def _log_determinants(self) -> Floats:
@@ -139,7 +145,7 @@ class States:
             spread = deviation * np.sqrt(1 + LACKING * known * added)
         matrix = np.concatenate((precision, whitener), axis=2)
         leverage = LEVERAGE / self.counts[:, None, None]
-        parts = deviation[:, None], spread[:, None], cost[:, None]
+        parts = deviation[:, None], spread[:, None], self._ranges, cost[:, None]
         return Operator(self.means[:, None], matrix, *parts, leverage, known, size - len(gaps))
 
 
@@ -156,9 +162,10 @@ def reconstruct(operator: Operator, windows: Floats) -> Prediction:
     for start in range(size + width, 2 * size, width):
         others -= both[..., start : start + width] ** 2
     others = np.maximum(others, 0, out=others)
-    widening = 1 + operator.leverage * others
+    widening = 1 + operator.leverage * others + OUTSKIRTS * np.maximum(others / max(operator.freedom, 4) - 1.5, 0)
     expected = operator.mean[..., :width] + centred[..., :width] - first * operator.deviation
-    spread = operator.spread * np.sqrt(widening)
+    beyond = np.maximum(np.abs(expected - operator.mean[..., :width]) - operator.range, 0)
+    spread = np.sqrt(operator.spread**2 * widening + (SLOPE_ERROR * beyond) ** 2)
     if len(distance) == 1:
         return Prediction(expected[0], spread[0], np.sqrt(np.maximum(distance[0], 0) / max(operator.freedom, 1)))
     # The other sensors choose the state. A sensor's own reading only settles a near tie, so a fault cannot hide.

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamer.detect.scaling import Scaling
 from streamer.detect.tuning import RUN
-from streamer.detect.windows import Past, widen, windows
+from streamer.detect.windows import ENOUGH, Past, widen, windows
 from streamer.records import Floats, Ints
 
 
@@ -103,6 +103,6 @@ def numbers_of(runs: Sequence[Run]) -> Ints:
     return np.concatenate([np.arange(run.start, run.end) for run in runs])
 
 
-def run_windows(scaling: Scaling, lags: Sequence[int], runs: Sequence[Run]) -> Floats:
+def run_windows(scaling: Scaling, lags: Sequence[int], runs: Sequence[Run], enough: float = ENOUGH) -> Floats:
     resized = (run.widened(len(scaling.centre)) for run in runs)
-    return np.vstack([windows(scaling, lags, run.past, run.rows)[0] for run in resized])
+    return np.vstack([windows(scaling, lags, run.past, run.rows, enough)[0] for run in resized])

@@ -69,11 +69,12 @@ def allowances(sizes: Floats, bands: Ints) -> Floats:
     return factors
 
 
-def inexperience(bands: Ints) -> Floats:
+def inexperience(conditions: Conditions, bands: Ints) -> Floats:
     """A further factor for each band, since a few starts show only some of the ways in which a machine can start."""
     visits = np.bincount(bands[np.flatnonzero(np.diff(bands, prepend=-1))], minlength=_BANDS)
     more = RARE / np.maximum(visits, 1) ** 1.5
-    more[_CHANGED:], more[_SETTLED] = more[_CHANGED:] / 4, 0
+    # One load is much like another, unlike products or phases.
+    more[_CHANGED:] *= np.array([1, 1, 0.5, 0.25, 0]) / (4 if all(tag.tolerance for tag in conditions.tags) else 1)
     factors: Floats = 1 + more
     factors[_STOPPED:_CHANGED] *= STOPPED
     return factors

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamer.detect.tuning import FAST, SLOW
+from streamer.detect.tuning import FAST, REFERENCE, SLOW
 from streamer.detect.windows import held, median, smooth
 from streamer.records import Flags, Floats
 
@@ -62,7 +62,7 @@ def statistics(
     first, second, third = known[:-2], known[1:-1], known[2:]
     low, high = np.minimum(first, second), np.maximum(first, second)
     middle = np.maximum(low, np.minimum(high, third)).clip(least, most)
-    reference = smooth(np.where(frozen, before.reference, middle), SLOW, before.reference)
+    reference = smooth(np.where(frozen, before.reference, middle), REFERENCE, before.reference)
     low, high = np.maximum(np.minimum(low, third) - reference, 0), np.minimum(np.maximum(high, third) - reference, 0)
     single, room = third - reference, _SPIKE * size
     near = single.clip(high - room, low + room)

@@ -3,39 +3,45 @@
 # Windows and states
 TIME_CONSTANTS = (2, 8, 32, 128, 512)  # of the moving averages that a window may hold
 MOST_STATES = 24
+LOADS = 6  # ranges of a load, which start as states of their own
 STATE_GAIN = 0.05  # in held-out log likelihood a sensor, that more states or averages must bring
 ROWS_A_VALUE = 8  # that a state needs for each value in its window
 TAILS = 8  # degrees of freedom of the Student distribution by which the other sensors choose a state
-OWN_SAY = 6.0  # the weight of a sensor's own reading in that choice
+OWN_SAY = 8.0  # the weight of a sensor's own reading in that choice
 LEVERAGE = 10.0  # how fast a prediction widens away from the rows that a state was fitted to
+OUTSKIRTS = 0.5  # and away from a state's usual rows, however many those were
+SLOPE_ERROR = 0.1  # of how far an expected value lies beyond its state's range, which adds to its spread
 LACKING = 8.0  # how much more the variance counts that missing sensors add, since it is slow
 RIDGE = 0.003  # variance that the single-row methods trust no relation beyond, in squared spreads
 
 # Wander, in times the variance seen
 WANDER_ALONE = 25.0  # for a sensor whose unexplained movement is all slow
-WANDER_TOGETHER = 10.0  # for slow movement that sensors share
-WANDER_LEAST = 0.5  # for any sensor, so that no relation leans on an offset smaller than the noise
+WANDER_TOGETHER = 3.0  # for slow movement that sensors share
+WANDER_LEAST = 0.25  # for any sensor, so that no relation leans on an offset smaller than the noise
 WANDERS = 0.25  # the slow share of a sensor's unexplained movement, from which refits follow it
 FOLLOWED = 8.0  # how many more times its limit they follow a sensor whose movement is all slow
+GROWTH = 2.0  # times the baseline's, to which refits may raise the limit on any other sensor's level
 REACH = 40.0  # spreads from its first centre at which a sensor is wrong, however slowly it got there
 
 # Tests and limits. The fours are for STEP, CHANGE, SHIFT and LEVEL, and the threes for the joint tests.
 ON_DELAY = 3
-FAST, SLOW = 4, 16  # time constants of the residuals' averages
+FAST, SLOW, REFERENCE = 4, 16, 64  # time constants of the residuals' averages
 DEVIATIONS = (4.0, 5.5, 5.5, 5.0)  # the least limit, in deviations of the statistic
 MISFIT = (4.0, 4.0, 12.0, 12.0)  # deviations of a residual that is all slow, which the limit also allows for
+SURE_JUMP = 9.0  # deviations, a jump of which is a fault in any sensor that has not made one before
 LEAST_LEVEL = 2.5  # spreads that any sensor may be off for good
-PEAK_MARGIN = 1.3  # a limit's least distance over the highest values on healthy rows
-LEAST_JOINT = (1.5, 1.3, 1.6)  # in times the usual size
+PEAK_MARGIN = 1.2  # a limit's least distance over the highest values on healthy rows
+LEAST_JOINT = (1.55, 1.25, 1.5)  # in times the usual size
 JOINT_DEVIATIONS = (3.0, 2.0, 4.0)  # over the root of the number of sensors
-JOINT_MISFIT = 2.0
+JOINT_MISFIT = 1.0
 CORROBORATED = 0.6  # of its limit, that some sensor must reach for a joint test to count
-WILD = 0.0
+WILD = 25.0  # more again for such a sensor, on a machine that has many
 RARE = 12.0  # more room after a start or a stop that has been seen once
 STOPPED = 2.0  # times the room, while the machine is stopped
 
 # Alarms
 OFF_LEVEL = 0.6  # of the limit
+JOINT_OFF_LEVEL = 0.8
 OFF_DELAY = 8
 CLEAR_CUT = 1.5  # times the limit on single rows, from which a fault shows in every row
 SETTLING = 64  # after a start, a gap or a change; and within which further sensors are part of the same fault

@@ -22,9 +22,12 @@ def wander(centred: Floats, unexplained: Floats) -> Floats:
     Both are rows by sensors: what is left of each sensor given its state, and given the other sensors too.
     """
     shared = _block_means(centred)
-    shared *= np.sqrt(shared.var(axis=0) / (centred.var(axis=0) + 1e-12))
+    slow, total = shared.T @ shared / len(shared), centred.T @ centred / len(centred)
+    # In each direction, its slow variance times its slow share. That keeps to the relations between the sensors.
+    total += np.diag(1e-12 + np.diag(total) * min(len(total) / len(centred), 1) ** 2)
+    together = slow @ np.linalg.solve(total, slow)
     alone = WANDER_ALONE * (_trimmed(unexplained) ** 2).mean(axis=0) * slow_share(unexplained) ** 2
-    offsets: Floats = np.diag(alone) + WANDER_TOGETHER * shared.T @ shared / _BLOCKS
+    offsets: Floats = np.diag(alone) + WANDER_TOGETHER * (together + together.T) / 2
     return offsets
 
 

@@ -11,7 +11,7 @@ from streamer.detect.scaling import Scaling
 from streamer.detect.tuning import TIME_CONSTANTS
 from streamer.records import Flags, Floats
 
-_ENOUGH = 0.98  # of an average's weight, which must come from known readings
+ENOUGH = 0.98  # of an average's weight, which must come from known readings
 _DECAYS = np.exp(-1 / np.array(TIME_CONSTANTS))
 
 
@@ -41,7 +41,9 @@ class Past:
         return Past(self.last * gain + offset, np.hstack((sums * gain + weights * offset, weights)))
 
 
-def windows(scaling: Scaling, lags: Sequence[int], past: Past, rows: Floats) -> tuple[Floats, Past]:
+def windows(
+    scaling: Scaling, lags: Sequence[int], past: Past, rows: Floats, enough: float = ENOUGH
+) -> tuple[Floats, Past]:
     """Scaled rows, and then their averages for each of the `lags`, which index TIME_CONSTANTS.
 
     The past that comes back is up to date for those lags alone.
@@ -53,7 +55,7 @@ def windows(scaling: Scaling, lags: Sequence[int], past: Past, rows: Floats) -> 
     for lag in lags:
         both = smooth(terms, TIME_CONSTANTS[lag], sums[lag])
         sums[lag], weights = both[-1], both[:, width:]
-        averages = both[:, :width] / np.where(weights > _ENOUGH, weights, np.nan)
+        averages = both[:, :width] / np.where(weights > enough, weights, np.nan)
         parts.append(scaling.apply(np.where(scaling.angles, scaling.centre, averages)))
     return np.concatenate(parts, axis=1), Past(last, sums)
 
