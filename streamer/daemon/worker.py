@@ -9,20 +9,11 @@ from collections.abc import Callable
 from queue import SimpleQueue
 from typing import IO, Any
 
-from msgspec import Struct
 from threadpoolctl import threadpool_limits
 
 
-class _Pickler(pickle.Pickler):
-    def reducer_override(self, value: Any) -> Any:
-        """msgspec leaves out what a model has cached, and the core's thread would have to work it out again."""
-        if isinstance(value, Struct) and (cached := getattr(value, "__dict__", None)):
-            return *value.__reduce__(), cached.copy()
-        return NotImplemented
-
-
 def send(value: object, pipe: IO[bytes]) -> None:
-    _Pickler(pipe, pickle.HIGHEST_PROTOCOL).dump(value)
+    pickle.dump(value, pipe, pickle.HIGHEST_PROTOCOL)
     pipe.flush()
 
 

@@ -14,6 +14,8 @@ from prometheus_client import CollectorRegistry
 from streamer.daemon import fits
 from streamer.daemon.fits import WIDE, FitPool
 from streamer.detect.jobs import Job
+from streamer.detect.learner import Learner
+from streamer.detect.warmup import Warmup
 from streamer.records import Command
 from streamer.settings import METHODS, Recipe
 from tests.support import PATIENCE, eventually
@@ -28,7 +30,7 @@ STUCK = """
 import ctypes, os, pathlib
 from streamer.detect.jobs import Job
 def run(job, usual=Job.run):
-    if job.parts[0].shape[1] > 4:
+    if job.lessons[0][0].rows.shape[1] > 4:
         pathlib.Path(__file__).with_name(f"stuck-{os.getpid()}").touch()
         ctypes.PyDLL(None).sleep(600)
     return usual(job)
@@ -60,7 +62,7 @@ def test_wide_fits_hold_up_neither_other_assets_nor_a_stop(mosquitto, start_daem
         peer.publish(f"plant/{asset}", *rows)
     child = int(eventually(lambda: next(tmp_path.glob("stuck-*"), None)).name.removeprefix("stuck-"))
 
-    peer.publish("plant/pump7", *pump_rows(900, fault=range(850, 900)))
+    peer.publish("plant/pump7", *pump_rows(1500, fault=range(1450, 1500)))
     peer.expect("streamer/alerts/pump7", event="raised")
     assert daemon.metric("streamer_refits_total", asset="pump7") > 1
     assert "relearn is saved, and waits" in streamer("relearn", "wide2", "--config", daemon.config)
@@ -112,10 +114,15 @@ def test_a_wide_fit_does_not_wait_for_a_far_wider_one(pool):
 def test_a_child_gives_the_same_model_ready_to_score(pool):
     rows = np.array([list(row.values())[1:] for row in pump_rows(200)])
     for method in METHODS:
-        job = Job("first", [rows], [], recipe=Recipe(method=method))
-        ours, theirs = job.run().modes[0].current, pool.submit(job.run, WIDE).result(PATIENCE).modes[0].current
-        assert vars(theirs).keys() == vars(ours).keys()
-        assert np.array_equal(theirs.judge(rows, None).score, ours.judge(rows, None).score), method
+        learner = Learner(Warmup(len(rows)), Recipe(method=method))
+        learner.widen(rows.shape[1])
+        learner.take(rows, np.arange(len(rows)), np.zeros(rows.shape[1], dtype=bool))
+        learner.decide()
+        ours, theirs = learner.job.run().model, pool.submit(learner.job.run, WIDE).result(PATIENCE).model
+        assert vars(theirs.states).keys() == vars(ours.states).keys() > {"_complete"}
+        windows = np.tile(ours.scaling.apply(rows), 1 + len(ours.lags))
+        assert all(map(np.array_equal, theirs.predictor.predict(windows), ours.predictor.predict(windows))), method
+        assert np.array_equal(theirs.limits.sensors, ours.limits.sensors), method
 
 
 def test_a_child_outlasts_errors_and_signals_is_replaced_and_ends_when_idle(pool, monkeypatch):

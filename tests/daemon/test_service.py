@@ -69,7 +69,11 @@ def test_an_error_in_one_asset_spares_the_others(daemon_for, broker, in_thread, 
 
 def test_a_slow_fit_holds_up_its_own_asset_alone(daemon_for, mosquitto, in_thread, connect_peer, monkeypatch):
     release, run = threading.Event(), Job.run
-    monkeypatch.setattr(Job, "run", lambda job: (job.parts[0].shape[1] > 3 or release.wait(PATIENCE)) and run(job))
+
+    def slow_if_narrow(job):
+        return (job.lessons[0][0].rows.shape[1] > 3 or release.wait(PATIENCE)) and run(job)
+
+    monkeypatch.setattr(Job, "run", slow_if_narrow)
     daemon = daemon_for(mosquitto.url)
     in_thread(daemon)
     eventually(lambda: daemon.problem() is None)
