@@ -15,7 +15,6 @@ from streamer.detect.tuning import GROWTH, LESSON_ROWS, SLOPE_ERROR
 from streamer.settings import Recipe
 
 _TOGETHER = 8  # runs that share one offset
-_KEPT = 0.6  # of the last model's joint limits
 
 
 @dataclass(frozen=True)
@@ -53,10 +52,7 @@ class Job:
         model = fit(lessons, routine.runs, self.recipe, self.hints, None if self.search else self.model)
         if self.model and routine.stride > 1:  # thinned rows show no long phase whole
             model = replace(model, cycles=self.model.cycles)
-        if self.model and self.baseline and not self.lesson and model.width == self.baseline.width:
-            # A routine sample is small, so its tails vary from one fit to the next.
-            joint = model.limits.joint ** (1 - _KEPT) * self.model.limits.joint**_KEPT
-            model = replace(model, limits=replace(model.limits, joint=joint))
+        if self.baseline and not self.lesson and model.width == self.baseline.width:
             model = _bounded(model, self.baseline)
         return Fit(model, routine, sister, burst, strayed)
 
@@ -78,7 +74,8 @@ class Job:
             rows = self.baseline.scaling.unwrapped(np.vstack([run.rows[:, :width] for run in runs]))
             away = np.abs(np.nan_to_num(rows - offset[:width] - self.baseline.centre).mean(axis=0))
             beyond = np.maximum(away - self.baseline.scaling.spread / 2, 0)
-            offset[:width] *= np.abs(offset[:width]) > self.baseline.leeway + 2 * SLOPE_ERROR * beyond
+            leeway = self.baseline.leeway + 2 * SLOPE_ERROR * beyond
+            offset[:width] -= offset[:width].clip(-leeway, leeway)
             routine = routine.added(run.shifted(np.ones(len(offset)), -offset) for run in runs)
             strayed |= self.baseline.wanders & (offset[:width] != 0)
         for sensor in np.flatnonzero(strayed).tolist():
@@ -107,4 +104,5 @@ def _bounded(model: Model, baseline: Model) -> Model:
         wanders | (baseline.scaling.spread == 0), model.limits.sensors, np.minimum(model.limits.sensors, most)
     )
     sensors[:SHIFT] = model.limits.sensors[:SHIFT]
-    return replace(model, wanders=wanders, limits=replace(model.limits, sensors=sensors))
+    joint = np.maximum(model.limits.joint, baseline.limits.joint)  # routine rows are the calm ones
+    return replace(model, wanders=wanders, limits=replace(model.limits, sensors=sensors, joint=joint))

@@ -74,8 +74,8 @@ class Limits:
         limit, sensors = (each * (1 + 0.4 * min(width / len(residuals), 1.5) ** 2) for each in (limit, sensors))
         if rule != "default":
             limit[0] = max(float(np.sqrt(by_rule(errors**2, rule))), 1e-3)
-        young = (tuning.CAUTION * gaussian / sensors).clip(tuning.STANDING, tuning.CAUTION)
-        young[SHIFT:] = tuning.CAUTION
+        young = (tuning.CAUTION * gaussian / sensors).clip(1, tuning.CAUTION)
+        young[STEP], young[SHIFT:] = (tuning.SURE_JUMP * size / sensors[STEP]).clip(1, young[STEP]), tuning.CAUTION
         return cls(size, sensors, young, weights, usual, float((np.minimum(errors, 3) ** 2).mean()), limit)
 
     @cached_property
