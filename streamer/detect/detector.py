@@ -398,12 +398,12 @@ class Detector:
         """Whether the readings have become coarser than the model knows. If so it is fitted again, before any alarm."""
         scaling, learner = model.scaling, self.learner
         step = scaling.by_sensor(common_step(scaling.apply(rows[-SLOW:]))) * scaling.lively
-        coarser = (step * scaling.spread > 1.5 * model.step) & (step > 0.05)
+        known = widen(learner.hints.step, model.width, 0)  # so that a fit which failed is not asked for again
+        coarser = (step * scaling.spread > 1.5 * np.maximum(model.step, known)) & (step > 0.05)
         coarser &= (np.diff(rows[-SLOW:], axis=0) != 0).any(axis=0) | (
             np.count_nonzero(step) > 1
         )  # or else it is stuck
         if coarser.any():
-            known = widen(learner.hints.step, model.width, 0)
             learner.hints = replace(learner.hints, step=np.where(coarser, step * scaling.spread, known))
             learner.request(0, search=False)
         return bool(coarser.any())

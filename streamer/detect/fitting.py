@@ -51,6 +51,8 @@ def fit(
     clean = ~outliers(rows, bursts=False)[0]
     scaling = Scaling.fit(rows, clean, recipe.scaling)
     scaled, width = scaling.apply(rows), len(scaling.columns)
+    if not width:
+        raise ValueError("no sensor moves in the rows that are left to learn from")
     clean &= np.isfinite(scaled).any(axis=1)
     noise = _noise(scaling, scaled, taught, hints)
 

@@ -51,7 +51,7 @@ class Limits:
         sizes[:SHIFT] *= 1 + np.sqrt(slow) / 2  # these leave out the moves back, which a slow residual also makes
         doubt = 1 + 4 * _SPANS / max(len(residuals), 100)  # a short warm-up shows few averages
         gaussian = np.array(tuning.DEVIATIONS)[:, None] * np.maximum(sizes, _WHITE * size) * doubt
-        seen = np.maximum(gaussian, [_over_peaks(test) for test in tests])
+        seen = np.maximum(gaussian, [_over_peaks(test, tuning.PEAK_MARGIN + misfit**2) for test in tests])
         sensors = (
             np.hypot(seen, np.array(tuning.MISFIT)[:, None] * np.array([lasting, lasting, slow, slow]) * size)
             * np.maximum(kurtosis, 1) ** 0.25
@@ -65,7 +65,7 @@ class Limits:
         joint = np.vstack((joint, np.sqrt(tests[CHANGE] ** 2 @ weights))).T
         # They vary about their usual size, where the others vary about zero.
         middle = np.median(joint, axis=0)
-        peaks = middle + _over_peaks(np.maximum(joint - middle, 0))
+        peaks = middle + _over_peaks(np.maximum(joint - middle, 0), tuning.PEAK_MARGIN)
         limit = (
             least_joint * np.maximum(peaks / least_joint, 1) ** 1.5
         )  # a heavy tail is heavier still than it has shown
@@ -110,12 +110,12 @@ def _size(values: Floats) -> Floats:
     return np.asarray(np.sqrt((np.minimum(sizes, 1.5 * np.quantile(sizes, 0.99, axis=0)) ** 2).mean(axis=0)))
 
 
-def _over_peaks(values: Floats) -> Floats:
+def _over_peaks(values: Floats, margin: float) -> Floats:
     """Real noise has heavier tails than a Gaussian, and the highest value of each run shows how heavy."""
     peaks = np.maximum.reduceat(values, np.arange(0, len(values), RUN))
     usual, high, top = np.quantile(peaks, [0.5, 0.95, 0.995], axis=0)
     # As far past high as high is past usual, where there are too few runs to have shown the tail.
     limit: Floats = np.maximum(
-        tuning.PEAK_MARGIN * top, high * np.minimum(high / (usual + 1e-9), 1 + min(np.sqrt(32 / len(peaks)), 1))
+        margin * top, high * np.minimum(high / (usual + 1e-9), 1 + min(np.sqrt(32 / len(peaks)), 1))
     )
     return limit

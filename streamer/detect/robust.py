@@ -125,6 +125,8 @@ def outliers(rows: Floats, *, ordered: bool = True, bursts: bool = True) -> tupl
     step = np.nan_to_num(finest_step(scaled if ordered else np.sort(scaled, axis=0)), posinf=0)
     spiked, burst = np.zeros((2, len(rows)), dtype=bool)
     read = np.isfinite(scaled).any(axis=1)
+    if not read.any():
+        return spiked, burst
     spiked[read] = _spikes(scaled[read], step, ordered=ordered)
     if bursts and ordered:
         rest = scaled[read & ~spiked]

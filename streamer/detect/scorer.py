@@ -15,6 +15,7 @@ from streamer.detect.windows import Past, windows
 from streamer.records import Flags, Floats
 
 _MOVED_CONSTANT = 40.0  # spreads
+_FURTHEST = 1e12  # spreads; keeps the powers of a garbage reading finite
 _DRIVEN = 0.1  # of a sensor's variance
 
 
@@ -131,4 +132,4 @@ def residuals(scaling: Scaling, rows: Floats, prediction: Prediction) -> tuple[F
     spread = scaling.by_sensor(prediction.spread * scaling.spread[scaling.columns], 1)
     if len(scaling.columns) < rows.shape[1]:
         distance = np.where(scaling.constants, np.sign(distance) * scaling.moved(rows) * _MOVED_CONSTANT, distance)
-    return distance / spread, usual, spread
+    return (distance / spread).clip(-_FURTHEST, _FURTHEST), usual, spread

@@ -57,7 +57,7 @@ def _best_gamma(rows: Floats, components: Components | None, seed: int) -> float
     """The one that best tells held-out rows from the same rows with each sensor shuffled, which breaks relations."""
     random = np.random.default_rng(seed)
     distances = pdist(random.permutation(rows)[:_LANDMARKS], "sqeuclidean")
-    scale = 1 / float(np.median(distances[distances > 0])) if distances.any() else 1.0
+    scale = 1 / max(float(np.median(distances[distances > 0])), RIDGE) if distances.any() else 1.0
     learned, held_out = np.split(rows, [max(3 * len(rows) // 4, 1)])
     if not len(held_out):
         return scale
@@ -75,4 +75,4 @@ def _likeness(rows: Floats, landmarks: Floats, gamma: float) -> Floats:
     exponents: Floats = rows @ (2 * gamma * landmarks.T)
     exponents -= gamma * np.einsum("ij,ij->i", rows, rows)[:, None]
     exponents -= gamma * np.einsum("ij,ij->i", landmarks, landmarks)
-    return np.exp(np.maximum(exponents, -300, out=exponents), out=exponents)
+    return np.exp(exponents.clip(-300, 0, out=exponents), out=exponents)
