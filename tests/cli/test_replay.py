@@ -75,7 +75,7 @@ def configure(line):
 def test_higher_sensitivity_raises_the_score_and_the_option_wins():
     def first_score(*options):
         replay(WEAR, "--warmup", 600, "--scores", "scores.csv", *options)
-        return float(scores()[602]["score"])  # a score is the least of three rows'
+        return float(scores()[600]["score"])
 
     low = configure('sensitivity = "low"')
     assert first_score(*low) < first_score() < first_score(*low, "--sensitivity", "high")

@@ -25,6 +25,7 @@ def test_each_sensor_is_expected_at_its_gaussian_conditional_on_the_other_sensor
     root, mean = random.normal(size=(size, 2 * size)), random.normal(size=size)
     covariance = root @ root.T / size
     rows = random.multivariate_normal(mean, covariance, 20)
+    rows[:5] = mean + (rows[:5] - mean) / 10  # only in the outskirts is the spread widened
     rows[10:][random.random((10, size)) < 0.25] = np.nan
     # So many rows leave no doubt of the covariance, which would widen the spread.
     found = States(mean[None], covariance[None], np.array([1e15]), width).predict(rows)
@@ -36,7 +37,7 @@ def test_each_sensor_is_expected_at_its_gaussian_conditional_on_the_other_sensor
             deviation = np.sqrt(covariance[sensor, sensor] - weights @ covariance[others, sensor])
             assert found.expected[number, sensor] == pytest.approx(mean[sensor] + weights @ (row - mean)[others])
             assert found.spread[number, sensor] >= deviation * (1 - 1e-6)
-            assert not read.all() or found.spread[number, sensor] == pytest.approx(deviation)
+            assert number >= 5 or found.spread[number, sensor] == pytest.approx(deviation)
         centred = (row - mean)[read]
         distance = centred @ np.linalg.solve(covariance[np.ix_(read, read)], centred)
         assert found.error[number] == pytest.approx(np.sqrt(distance / max(read.sum(), 1)))

@@ -181,8 +181,8 @@ def test_one_sensor_with_gaps_and_a_garbage_reading(show):
 
 
 def test_hundreds_of_alerts_make_a_small_page_that_keeps_the_worst(show):
-    sensors = trio(12_000)
-    sensors["a"][1000:] += 2 * (np.arange(11_000) % 50 < 5)
+    sensors = trio(45_000)
+    sensors["a"][1000:] += 2 * (np.arange(44_000) % 200 < 5)  # far enough apart not to be one that flaps
     sensors["b"][9020:9024] += 500
     pl.DataFrame(sensors).write_csv("many.csv")
     page = show("many.csv", "--warmup", 900)
