@@ -303,11 +303,16 @@ class Detector:
         creeping = end - int(self.onset[sensors[0]])
         sudden = jumped and (creeping < 4 * SETTLING or trial.ratios[STEP, sensors[0]] > 1)
         rise = 0 if sudden else creeping
-        gross = bool(trial.ratios[STEP, sensors[0]] > 1)
+        # A ramp, however steep, was already well under way a few rows before.
+        jump = np.abs(np.nan_to_num(found.residuals[-2 * FAST :, sensors[0]]))
+        stepped = bool(trial.ratios[STEP, sensors[0]] > 0.8 and jump[: FAST // 2].mean() < jump[-ON_DELAY:].mean() / 2)
         wait, horizon = patience(rise, model.conditions)
         if (
             fault := self.faults.home(
-                int(sensors[0]), end - rise, abrupt=sudden and abrupt, gross=gross, width=model.width
+                int(sensors[0]),
+                end - rise,
+                abrupt=abrupt and stepped,
+                width=model.width,
             )
         ) is None:
             fault = self._new_fault("drift" if rise > learner.length / 2 else "anomaly", end - rise - ON_DELAY)
@@ -378,9 +383,9 @@ class Detector:
             return [Event(fault.key, fault.kind, over=True) for fault in self.faults.let_go([], [cycle.sensor])]
         # It takes many rounds to show, so its cause may have shown in a sensor first.
         onset = end - FEWEST_VISITS * cycle.period
-        fault = self.faults.home(
-            cycle.sensor, onset, abrupt=False, gross=False, width=len(self.onset)
-        ) or self._new_fault("anomaly", onset)
+        fault = self.faults.home(cycle.sensor, onset, abrupt=False, width=len(self.onset)) or self._new_fault(
+            "anomaly", onset
+        )
         fault.cycles, (phase, rows, usual) = [*fault.cycles, cycle.sensor], cycle.worst(self.progress[cycle.sensor])
         return [Event(fault.key, fault.kind, sensors=(Contribution(cycle.sensor, rows, usual, 1.0, phase),))]
 

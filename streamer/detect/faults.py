@@ -157,17 +157,13 @@ class Faults:
         self.standing = [fault for fault in self.standing if fault.members or fault.cycles]
         return ended
 
-    def home(self, sensor: int, onset: int, *, abrupt: bool, gross: bool, width: int) -> Fault | None:
+    def home(self, sensor: int, onset: int, *, abrupt: bool, width: int) -> Fault | None:
         """The standing fault that a sensor which began to depart at this row is part of, if any."""
         for fault in self.standing:
             spreading = onset <= fault.grown + SETTLING + (0 if abrupt else fault.horizon)
             broad = fault.diffuse or fault.cycles or len(fault.members) > width / 3
             lately = onset - self.left.get(sensor, (onset, True))[0] < 2 * SETTLING
-            if (
-                spreading
-                or ((broad or sensor in fault.named) and not (abrupt and gross))
-                or (sensor in fault.named and lately)
-            ):
+            if spreading or ((broad or sensor in fault.named) and not abrupt) or (sensor in fault.named and lately):
                 return fault
         return self.standing[-1] if len(self.standing) >= MOST_FAULTS else None
 
@@ -181,4 +177,6 @@ class Faults:
 def patience(rise: int, conditions: Conditions) -> tuple[int, int]:
     """A fault's wait and horizon. One that is only just over the limit comes and goes with the load and the phase."""
     wait = np.clip(max(rise // 2, conditions.load_round), OFF_DELAY, _LONGEST_WAIT)
-    return int(wait), min(max(3 * rise, 2 * conditions.load_round, 3 * conditions.phase_round), _LONGEST_HORIZON)
+    return int(wait), min(
+        max(3 * rise, 3 * SETTLING, 2 * conditions.load_round, 3 * conditions.phase_round), _LONGEST_HORIZON
+    )
