@@ -113,6 +113,9 @@ class Detector:
         """What the limits are multiplied by, while no fault stands."""
         return self.threshold * (CAUTION if self.novelty is not None or self.learner.provisional else 1)
 
+    def smallest_shifts(self, model: Model) -> Floats:
+        return model.smallest_shift(self._thresholds(model, np.zeros(model.width, dtype=bool))[0])
+
     def room(self, times: Ints) -> int:
         """The most of these rows that `push` would take."""
         room = self.learner.room(times)
@@ -277,7 +280,7 @@ class Detector:
         # A new phase can show an old fault in another sensor, and a new load can tip one over its limit.
         gross = trial.ratios[STEP, sensors[0]] > CLEAR_CUT and all(tag.tolerance for tag in conditions.tags)
         abrupt = jumped and (age >= 2 * FAST or gross or conditions.driven[sensors[0]] < 0.1)
-        unexplained = trial.result.found.errors[-2 * FAST :].mean() > 1.6
+        unexplained = trial.result.found.errors[-2 * FAST :].mean() > 1.6 and trial.joint > JOINT_OFF_LEVEL
         wholesale = len(sensors) >= max(3, 0.4 * np.count_nonzero(np.isfinite(model.centre))) or unexplained
         known = [tag for tag in conditions.tags if len(tag.levels) > 1]
         # On its first day a machine's conditions may not be known yet. A move of much of it at once is then a new load.
@@ -307,6 +310,7 @@ class Detector:
         jump = np.abs(np.nan_to_num(found.residuals[-2 * FAST :, sensors[0]]))
         stepped = bool(trial.ratios[STEP, sensors[0]] > 0.8 and jump[: FAST // 2].mean() < jump[-ON_DELAY:].mean() / 2)
         wait, horizon = patience(rise, model.conditions)
+        wait = OFF_DELAY if sudden and trial.ratios[STEP, sensors[0]] > 1 else wait
         if (
             fault := self.faults.home(
                 int(sensors[0]),

@@ -75,6 +75,10 @@ def fit(
     whole = np.where(np.isnan(rows), scaling.restore(scaled), rows)
     conditions = Conditions.fit(scaling, whole[clean], numbers[clean], hints.conditions, hints.text)
     bands = settling.follow(conditions, settling.Timing.unknown(rows.shape[1]), whole).bands
+    if len(known := np.unique(lesson[clean & taught])) > 1 and (clean & ~taught).any():
+        # A routine row starts with the lesson that it is most like, or one state would span two duties.
+        rough = estimate(scaled[clean & taught], np.searchsorted(known, lesson[clean & taught]), noise)
+        lesson[clean & ~taught] = known[rough.costs(scaled[clean & ~taught]).argmin(axis=0)]
     seeds = _seeds(conditions, whole, lesson, settling.seeds(bands))
 
     count, lags = (like.clusters, like.lags) if like else (1, ())

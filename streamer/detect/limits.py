@@ -84,10 +84,9 @@ class Limits:
         most: Floats = 2 * self.sensors[[STEP, SHIFT, LEVEL]].max(axis=0)
         return most
 
-    @property
-    def smallest_shift(self) -> Floats:
+    def smallest_shift(self, thresholds: Floats) -> Floats:
         """In spreads. Noise carries a shift over the limit a little before it gets there itself."""
-        smallest: Floats = 0.85 * np.min(self.sensors / np.array([1, _CHANGE_PEAK, 1, 1])[:, None], axis=0)
+        smallest: Floats = 0.85 * np.min(self.sensors * thresholds / np.array([1, _CHANGE_PEAK, 1, 1])[:, None], axis=0)
         return smallest
 
 

@@ -38,10 +38,9 @@ class Model:
     def predictor(self) -> Predictor:
         return self.states if self.method is None else RowPredictor(self.states, self.method)
 
-    @property
-    def smallest_shift(self) -> Floats:
-        """That would be noticed on a settled machine. For a constant, it is any."""
-        return self.limits.smallest_shift * self.spread * ~self.scaling.constants
+    def smallest_shift(self, thresholds: Floats) -> Floats:
+        """That would be noticed on a running machine, with the limits so multiplied. For a constant, it is any."""
+        return self.limits.smallest_shift(thresholds) * self.spread * ~self.scaling.constants
 
     @property
     def width(self) -> int:
