@@ -103,7 +103,7 @@ class Knowledge:
                 analogue[: model.width] = model.scaling.analogue
                 judged[: model.width] = np.isfinite(model.scaling.centre)
                 judged[unjudged] = False
-                smallest = (caution * model.smallest_shift).tolist()
+                smallest = self.detector.smallest_shifts(model).tolist()
                 scored = sorted(set(np.flatnonzero(judged).tolist()).difference(afresh))
                 shifts = {sensors[column]: float(f"{smallest[column]:.2g}") for column in scored}
             self._coverage.clear()
