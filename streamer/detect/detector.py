@@ -17,8 +17,9 @@ from streamer.detect.jobs import Fit
 from streamer.detect.learner import DUE, Learner
 from streamer.detect.model import Model
 from streamer.detect.novelty import Novelty
+from streamer.detect.repair import CHECKED_ROWS, distances, try_release
 from streamer.detect.scaling import common_step
-from streamer.detect.scorer import Memory, ScoreResult, predict, rescore, score
+from streamer.detect.scorer import Memory, ScoreResult, rescore, score
 from streamer.detect.settling import Timing
 from streamer.detect.statistics import LEVEL, SHIFT, STEP, Averages
 from streamer.detect.tuning import (
@@ -220,7 +221,9 @@ class Detector:
         placed = result.ratios[LEVEL] < 0.4
         self.onset = np.where(placed.any(axis=0), learner.recent.end - 1 - placed[::-1].argmax(axis=0), self.onset)
 
-        events = self._release(model, faults.advance(step.hold)) if step.hold else []
+        events: list[Event] = []
+        if step.hold and (calm := faults.advance(step.hold)):
+            events += self._release(model, calm)
         for cycle, self.progress[cycle.sensor], turns in step.cycles:
             events += self._turn(cycle) if turns[-1] else []
         if self.novelty and step.novelty:
@@ -324,9 +327,9 @@ class Detector:
             fault.least_wait = self.faults.damping(sensors.tolist(), end)
         if news := [sensor for sensor in sensors.tolist() if sensor not in fault.named]:
             fault.named, fault.grown, fault.horizon = fault.named + news, end, max(fault.horizon, horizon)
-        now = _distances(model, rows[-ON_DELAY + 1 :], found.expected[-ON_DELAY + 1 :])
+        now = distances(model, rows[-ON_DELAY + 1 :], found.expected[-ON_DELAY + 1 :])
         earlier = slice(-min(3 * SLOW, len(rows)), 4 - SLOW)
-        was = np.nan_to_num(_distances(model, rows[earlier], found.expected[earlier])) * sudden
+        was = np.nan_to_num(distances(model, rows[earlier], found.expected[earlier])) * sudden
         room = np.fmax(OFF_LEVEL * np.abs(now - was), 2 * model.spread * ~model.scaling.constants)
         low, high = (np.minimum(was, 0) - room).tolist(), (np.maximum(was, 0) + room).tolist()
         fault.members += [Member(sensor, (low[sensor], high[sensor])) for sensor in sensors.tolist()]
@@ -344,41 +347,23 @@ class Detector:
         self.faults.standing.append(Fault(f"{kind}-{self.raised}", kind, since))
         return self.faults.standing[-1]
 
-    def _release(self, model: Model, sensors: list[int]) -> list[Event]:
+    def _release(self, model: Model, calm: list[int]) -> list[Event]:
         """Let go of calm sensors, if the rest agree with them once they count again."""
         assert self.memory is not None
-        if not sensors:
-            return []
-        recent, held, old = self.learner.recent, self.faults.suspect(model.width), self.memory.averages
-        free = np.isin(np.arange(model.width), sensors)
-        suspect, (past, rows, hidden) = held & ~free, recent.tail(OFF_DELAY)
+        recent, held = self.learner.recent, self.faults.suspect(model.width)
+        past, rows, hidden = recent.tail(OFF_DELAY)
         rows = np.where(hidden[:, : model.width] & ~held, np.nan, self._scored(model, rows))
-        timing, last = self.memory.timing, slice(2 - OFF_DELAY, None)
-        apart, together = (
-            predict(model, past.resized(model.width), timing, rows, each, None) for each in (held, suspect)
-        )
-        before, after = np.nan_to_num(apart.residuals[last]), np.nan_to_num(together.residuals[last])
-        off = np.abs(after.mean(axis=0)) / model.limits.sensors[SHIFT]
-        worse = (
-            off
-            > np.maximum(OFF_LEVEL, np.abs(before.mean(axis=0)) / model.limits.sensors[SHIFT] + 0.2) * self.threshold
-        )
-        distances = np.where(free, _distances(model, rows[last], together.expected[last]), np.nan)
-        agreed = together.errors[last].mean() <= max(model.limits.joint[1], apart.errors[last].mean()) * self.threshold
-        if (worse & ~suspect).any() or not agreed or not self.faults.mended(distances):
-            self.faults.keep(sensors)
-            return []
-        ended = self.faults.release(sensors, recent.end)
-        recent.hide(free, OFF_DELAY - 2, hidden=False)
-        # With more sensors to go by, each residual moves a little. Its reference moves with it, as that is no jump.
-        move = (after - before).mean(axis=0).clip(-4, 4) * ~suspect
-        place = after.mean(axis=0).clip(np.minimum(old.reference, 0), np.maximum(old.reference, 0))
-        newest, reference, shift, level = (
-            np.where(free, place, each) for each in (old.last + move, old.reference + move, old.shift, old.level)
-        )
-        self._remember(model, Averages(newest, reference, old.change * ~free, shift, level, old.errors))
-        self.onset[sensors], self.careful_until = recent.end, recent.end + SETTLING // 2
-        return [Event(fault.key, fault.kind, over=True) for fault in ended]
+        memory = replace(self.memory, past=past.resized(model.width))
+        for sensors in dict.fromkeys((tuple(self.faults.repaired_with(calm)), tuple(sorted(calm)))):
+            free = np.isin(np.arange(model.width), sensors)
+            repair = try_release(model, memory, rows, held, free, self.threshold)
+            if repair and self.faults.mended(repair.distances):
+                recent.hide(free, CHECKED_ROWS, hidden=False)
+                self._remember(model, repair.averages)
+                self.onset[free], self.careful_until = recent.end, recent.end + SETTLING // 2
+                return [Event(fault.key, fault.kind, over=True) for fault in self.faults.release(sensors, recent.end)]
+        self.faults.keep(calm)
+        return []
 
     def _turn(self, cycle: Cycle) -> list[Event]:
         """A phase's length has gone wrong, or has come right."""
@@ -489,14 +474,6 @@ class Detector:
         keys = self.dismiss()
         self.learner.accept(rows)
         return keys
-
-
-def _distances(model: Model, rows: Floats, expected: Floats) -> Floats:
-    """Each sensor's mean distance from its expected value, or NaN if it has no reading."""
-    distances = model.scaling.unwrapped(rows) - model.scaling.unwrapped(expected)
-    read = np.isfinite(distances)
-    means: Floats = np.where(read, distances, 0).sum(axis=0) / np.where(read.any(axis=0), read.sum(axis=0), np.nan)
-    return means
 
 
 def _age(values: Floats, tolerance: float) -> int:

@@ -124,6 +124,11 @@ class Faults:
                 calm += [member.sensor] * free
         return calm
 
+    def repaired_with(self, sensors: Collection[int]) -> list[int]:
+        """These sensors, and the rest of any fault that one of them shows to have ended at a stroke."""
+        ended = (f for f in self.standing if any(m.sensor in sensors and m.faded < _LATELY for m in f.members))
+        return sorted({*sensors, *(member.sensor for fault in ended for member in fault.members)})
+
     def mended(self, distances: Floats) -> bool:
         """Whether these sensors' readings are back, in their own units. A model that has grown vaguer is no repair."""
         members = (member for fault in self.standing for member in fault.members)
@@ -144,8 +149,6 @@ class Faults:
                     self.left[member.sensor] = row, fault.gross
                     if member.faded < _LATELY:  # it was repaired, so the fault's fainter sensors need not wait
                         fault.wait = OFF_DELAY
-                        for other in fault.members:
-                            other.faded = min(other.faded, member.faded - OFF_DELAY)
         return self.let_go(sensors, ())
 
     def let_go(self, sensors: Collection[int], cycles: Collection[int]) -> list[Fault]:

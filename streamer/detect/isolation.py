@@ -82,7 +82,12 @@ def _search(
         if best.joint > 1 and 1 < (together := free & (far > max(_FAR, (far * free).max() / 2))).sum() < free.sum() / 2:
             choices.append(together)
         better = min((attempt(best.suspect | choice) for choice in choices), key=loss)
-        if count and best.rest.max() < _AGREED and better.joint > 0.7 * best.joint:
+        if (
+            count
+            and best.rest.max() < _AGREED
+            and better.joint > 0.7 * best.joint
+            and (best.joint < 2 or count > _CAREFUL)
+        ):
             break  # no one sensor is to blame for the rest
         best, count = better, count + 1
 

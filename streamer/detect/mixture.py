@@ -132,7 +132,9 @@ def choose(
         options += [(counts[-1], lags)] if counts and rows >= 8 * TIME_CONSTANTS[lags[-1]] else []
     # Only averages can tell the rows just after a change from settled ones, so a machine that changes gets some.
     options.insert(min(len(options), 3) if changing else 0, (best, ()))
-    count, lags = _simplest(options, own_loss, STATE_GAIN / 3)  # the gain is all in the few sensors that lag
+    count, lags = _simplest(
+        options, own_loss, STATE_GAIN / (3 if changing else 1)
+    )  # the gain is all in the few sensors that lag
     # More states then follow the curves in its relations.
     finer = [each for each in _COUNTS if each > count and _affordable(rows, each, width * (1 + len(lags)))]
     return _simplest([(each, lags) for each in (count, *finer[: 3 * changing])], own_loss, STATE_GAIN / 3)

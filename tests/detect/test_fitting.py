@@ -47,5 +47,5 @@ def test_runs_keep_their_rows_and_their_breaks():
 def test_a_fit_is_repeatable_and_takes_no_notice_of_units(seed):
     rows, gain = machine(seed, 600), 2.0 ** np.arange(-8, 8, 2)
     first, again, other = (fit([from_rows(each, 0)], (), Recipe(), Hints()) for each in (rows, rows, rows * gain))
-    assert first.smallest_shift.tobytes() == again.smallest_shift.tobytes()
-    np.testing.assert_allclose(other.smallest_shift, first.smallest_shift * gain, rtol=1e-6)
+    assert first.smallest_shift(1).tobytes() == again.smallest_shift(1).tobytes()
+    np.testing.assert_allclose(other.smallest_shift(1), first.smallest_shift(1) * gain, rtol=1e-6)
