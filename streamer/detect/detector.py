@@ -28,7 +28,6 @@ from streamer.detect.tuning import (
     CORROBORATED,
     FAST,
     FEWEST_VISITS,
-    JOINT_OFF_LEVEL,
     LESSON_ROWS,
     OFF_DELAY,
     OFF_LEVEL,
@@ -200,7 +199,7 @@ class Detector:
         known = np.concatenate((self.last, single))
         lasting = np.fmin(np.fmin(known[:-2], known[1:-1]), known[2:])
 
-        hold, departing = self.faults.hold(result, self.threshold, model.conditions), lasting > 1
+        hold, departing = self.faults.hold(result, self.threshold, model), lasting > 1
         if departing.any():
             careful = (numbers < self.careful_until) | (hold.mending if hold else False)
             # Under a fault that keeps the joint tests high, they call for a search only now and then.
@@ -283,7 +282,7 @@ class Detector:
         # A new phase can show an old fault in another sensor, and a new load can tip one over its limit.
         gross = trial.ratios[STEP, sensors[0]] > CLEAR_CUT and all(tag.tolerance for tag in conditions.tags)
         abrupt = jumped and (age >= 2 * FAST or gross or conditions.driven[sensors[0]] < 0.1)
-        unexplained = trial.result.found.errors[-2 * FAST :].mean() > 1.6 and trial.joint > JOINT_OFF_LEVEL
+        unexplained = trial.result.found.errors[-2 * FAST :].mean() > 1.6 and trial.joint > 0.8
         wholesale = len(sensors) >= max(3, 0.4 * np.count_nonzero(np.isfinite(model.centre))) or unexplained
         known = [tag for tag in conditions.tags if len(tag.levels) > 1]
         # On its first day a machine's conditions may not be known yet. A move of much of it at once is then a new load.
@@ -333,7 +332,7 @@ class Detector:
         room = np.fmax(OFF_LEVEL * np.abs(now - was), 2 * model.spread * ~model.scaling.constants)
         low, high = (np.minimum(was, 0) - room).tolist(), (np.maximum(was, 0) + room).tolist()
         fault.members += [Member(sensor, (low[sensor], high[sensor])) for sensor in sensors.tolist()]
-        fault.diffuse |= bool(trial.joint > JOINT_OFF_LEVEL)
+        fault.diffuse |= bool(trial.joint > model.limits.joint_off_level)
         learner.recent.hide(np.isin(np.arange(model.width), sensors), rise + SETTLING // 2)
 
         # A sensor that jumped is mended once it is back where it was, and one that crept once it is as expected.

@@ -11,10 +11,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from streamer.detect.conditions import Conditions
+from streamer.detect.model import Model
 from streamer.detect.scorer import ScoreResult
 from streamer.detect.settling import SETTLED_AFTER
-from streamer.detect.statistics import STEP
-from streamer.detect.tuning import CLEAR_CUT, JOINT_OFF_LEVEL, OFF_DELAY, OFF_LEVEL, SETTLING
+from streamer.detect.statistics import SHIFT, STEP
+from streamer.detect.tuning import CLEAR_CUT, OFF_DELAY, OFF_LEVEL, SETTLING
 from streamer.detect.windows import streaks
 from streamer.records import Flags, Floats
 
@@ -89,10 +90,11 @@ class Faults:
             suspect[[member.sensor for member in fault.members]] = True
         return suspect
 
-    def hold(self, result: ScoreResult, threshold: float, conditions: Conditions) -> Hold | None:
+    def hold(self, result: ScoreResult, threshold: float, model: Model) -> Hold | None:
         """How the held sensors fare over these rows, changing nothing."""
         if not (held := [(fault, member) for fault in self.standing for member in fault.members]):
             return None
+        conditions = model.conditions
         faults, members = zip(*held, strict=True)
         sensors, found, strict = [member.sensor for member in members], result.found, min(threshold, 1)
         ratios, single = result.ratios[:, :, sensors], result.single[:, sensors]
@@ -100,12 +102,12 @@ class Faults:
         # A stop is no repair, and nor are rows in which the model is too unsure to see the fault.
         running = found.course.running[:, None] > np.where(found.room[:, sensors] < 2, SETTLING, SETTLED_AFTER - 1)
         telling = (running | [fault.at_rest for fault in faults]) & ~found.novel[:, None]
-        gross = ratios[STEP] > CLEAR_CUT * threshold
+        gross = np.maximum(ratios[STEP], ratios[SHIFT]) > CLEAR_CUT * threshold
         faded = streaks(telling & read & ~gross, gross, np.array([member.faded for member in members]))
         clear_cut = faded < _LATELY
         twice = np.minimum(single, np.vstack(([member.last for member in members], single[:-1])))
         wrong = read & ((twice > 0.75 * strict) | (~clear_cut & (ratios.max(axis=0) > OFF_LEVEL * strict)))
-        wrong |= (result.joint[:, None] > JOINT_OFF_LEVEL * strict) & [fault.diffuse for fault in faults]
+        wrong |= (result.joint[:, None] > model.limits.joint_off_level * strict) & [fault.diffuse for fault in faults]
         calm = streaks(telling * np.where(read, 1, _UNREAD) * ~wrong, wrong, np.array([m.calm for m in members]))
         streak = streaks(wrong, calm > 2, np.array([member.wrong for member in members]))
         throughout = np.logical_or.accumulate(streak >= conditions.phase_round / 2) | [m.throughout for m in members]

@@ -35,6 +35,11 @@ class Trial(NamedTuple):
         return worst
 
     @property
+    def gross(self) -> bool:
+        """Whether the rest disagree beyond doubt, whatever the limits allow."""
+        return bool(self.result.found.errors[-3:].min() > 5)
+
+    @property
     def rest(self) -> Floats:
         return self.worst * ~self.suspect
 
@@ -73,7 +78,9 @@ def _search(
     first: Trial, attempt: Callable[[Flags], Trial], loss: Callable[[Trial], float], far: Floats, barred: Flags
 ) -> Trial:
     best, count, sensors = first, 0, np.arange(len(far))
-    while (free := ~best.suspect & ~barred).any() and (not count or max(best.rest.max(), best.joint) >= _AGREED):
+    while (free := ~best.suspect & ~barred).any() and (
+        not count or max(best.rest.max(), best.joint) >= _AGREED or (count <= _CAREFUL and best.gross)
+    ):
         rest = np.where(free, best.worst, -1)
         order = np.argsort(-rest, kind="stable")[: 5 if count < _CAREFUL else 1]
         choices = [sensors == sensor for sensor in order if rest[sensor] >= rest.max() / 3 * (count > 0)]
@@ -86,7 +93,7 @@ def _search(
             count
             and best.rest.max() < _AGREED
             and better.joint > 0.7 * best.joint
-            and (best.joint < 2 or count > _CAREFUL)
+            and (count > _CAREFUL or not best.gross)
         ):
             break  # no one sensor is to blame for the rest
         best, count = better, count + 1

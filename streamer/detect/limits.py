@@ -84,6 +84,10 @@ class Limits:
         most: Floats = 2 * self.sensors[[STEP, SHIFT, LEVEL]].max(axis=0)
         return most
 
+    @property
+    def joint_off_level(self) -> float:
+        return max(tuning.JOINT_OFF_LEVEL, min(1.03 / float(self.joint[0]), 0.9))
+
     def smallest_shift(self, thresholds: Floats) -> Floats:
         """In spreads. Noise carries a shift over the limit a little before it gets there itself."""
         smallest: Floats = 0.85 * np.min(self.sensors * thresholds / np.array([1, _CHANGE_PEAK, 1, 1])[:, None], axis=0)

@@ -41,7 +41,7 @@ STOPPED = 2.0  # times the room, while the machine is stopped
 
 # Alarms
 OFF_LEVEL = 0.6  # of the limit
-JOINT_OFF_LEVEL = 0.8
+JOINT_OFF_LEVEL = 0.65  # or just over the usual error, where the limit lies close to that
 OFF_DELAY = 8
 CLEAR_CUT = 1.5  # times the limit on single rows, from which a fault shows in every row
 SETTLING = 64  # after a start, a gap or a change; and within which further sensors are part of the same fault
