@@ -41,6 +41,7 @@ from streamer.records import Flags, Floats, Ints
 
 NOVELTY = "novelty"  # its key
 _BLOCK = 1024  # rows, past which an event would waste too much of a step
+_DIFFUSE = 0.8  # of the joint limits, over which the sensors that are not blamed still disagree
 _REPLAYED = 192  # rows, by which the averages have forgotten where they began
 
 
@@ -282,7 +283,7 @@ class Detector:
         # A new phase can show an old fault in another sensor, and a new load can tip one over its limit.
         gross = trial.ratios[STEP, sensors[0]] > CLEAR_CUT and all(tag.tolerance for tag in conditions.tags)
         abrupt = jumped and (age >= 2 * FAST or gross or conditions.driven[sensors[0]] < 0.1)
-        unexplained = trial.result.found.errors[-2 * FAST :].mean() > 1.6 and trial.joint > 0.8
+        unexplained = trial.result.found.errors[-2 * FAST :].mean() > 1.6 and trial.joint > _DIFFUSE
         wholesale = len(sensors) >= max(3, 0.4 * np.count_nonzero(np.isfinite(model.centre))) or unexplained
         known = [tag for tag in conditions.tags if len(tag.levels) > 1]
         # On its first day a machine's conditions may not be known yet. A move of much of it at once is then a new load.
@@ -332,7 +333,7 @@ class Detector:
         room = np.fmax(OFF_LEVEL * np.abs(now - was), 2 * model.spread * ~model.scaling.constants)
         low, high = (np.minimum(was, 0) - room).tolist(), (np.maximum(was, 0) + room).tolist()
         fault.members += [Member(sensor, (low[sensor], high[sensor])) for sensor in sensors.tolist()]
-        fault.diffuse |= bool(trial.joint > model.limits.joint_off_level)
+        fault.diffuse |= bool(trial.joint > _DIFFUSE)
         learner.recent.hide(np.isin(np.arange(model.width), sensors), rise + SETTLING // 2)
 
         # A sensor that jumped is mended once it is back where it was, and one that crept once it is as expected.

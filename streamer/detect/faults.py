@@ -106,7 +106,9 @@ class Faults:
         faded = streaks(telling & read & ~gross, gross, np.array([member.faded for member in members]))
         clear_cut = faded < _LATELY
         twice = np.minimum(single, np.vstack(([member.last for member in members], single[:-1])))
-        wrong = read & ((twice > 0.75 * strict) | (~clear_cut & (ratios.max(axis=0) > OFF_LEVEL * strict)))
+        wrong = read & (
+            (twice > 0.75 * strict) | (np.where(clear_cut, ratios[SHIFT], ratios.max(axis=0)) > OFF_LEVEL * strict)
+        )
         wrong |= (result.joint[:, None] > model.limits.joint_off_level * strict) & [fault.diffuse for fault in faults]
         calm = streaks(telling * np.where(read, 1, _UNREAD) * ~wrong, wrong, np.array([m.calm for m in members]))
         streak = streaks(wrong, calm > 2, np.array([member.wrong for member in members]))
