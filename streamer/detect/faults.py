@@ -109,13 +109,15 @@ class Faults:
         wrong = read & (
             (twice > 0.75 * strict) | (np.where(clear_cut, ratios[SHIFT], ratios.max(axis=0)) > OFF_LEVEL * strict)
         )
-        wrong |= (result.joint[:, None] > model.limits.joint_off_level * strict) & [fault.diffuse for fault in faults]
+        astray = (result.joint[:, None] > model.limits.joint_off_level * strict) & [fault.diffuse for fault in faults]
+        # The windows take a while to forget a fault, so rows in which the joint error falls count towards the wait.
+        wrong |= astray & ((found.errors / model.limits.joint[1]) ** 2 >= result.joint)[:, None]
         calm = streaks(telling * np.where(read, 1, _UNREAD) * ~wrong, wrong, np.array([m.calm for m in members]))
         streak = streaks(wrong, calm > 2, np.array([member.wrong for member in members]))
         throughout = np.logical_or.accumulate(streak >= conditions.phase_round / 2) | [m.throughout for m in members]
         wait = np.where(clear_cut, OFF_DELAY, [fault.wait for fault in faults])
         wait = np.maximum(wait, [fault.least_wait for fault in faults])
-        released = calm >= np.maximum(wait, conditions.phase_round * ~throughout)
+        released = ~astray & (calm >= np.maximum(wait, conditions.phase_round * ~throughout))
         return Hold(calm, streak, single, faded, throughout, released)
 
     def advance(self, hold: Hold) -> list[int]:

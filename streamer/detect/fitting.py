@@ -27,7 +27,7 @@ from streamer.detect.windows import held, widen
 from streamer.records import SECOND, Flags, Floats, Ints
 from streamer.settings import Recipe
 
-_NOISE_PEAK = 3.2  # spreads, that residuals reach with nothing lacking
+_COLD_PEAK = 1.6  # spreads, within which residuals are held while the averages are lacking
 _SCHEDULE = 20 * 3600 * SECOND  # a cycle this long follows the calendar, not the machine
 
 
@@ -111,8 +111,8 @@ def fit(
     cold, stride = np.ones((1 + len(lags), len(room.T))), -(-len(windows) // 4096)
     for lacking in range(1, len(cold)):
         blind = states.predict(widen(windows_for(lags[:-lacking])[::stride], windows.shape[1]))
-        misses = np.abs(residuals(scaling, whole[clean][::stride], blind)[0]), 2 * blind.error / limits.error
-        cold[lacking] = np.maximum(2 * (np.nan_to_num(np.column_stack(misses)).max(axis=0) - _NOISE_PEAK), 1)
+        peaks = np.nan_to_num(np.abs(residuals(scaling, whole[clean][::stride], blind)[0])).max(axis=0)
+        cold[lacking] = np.maximum(np.append(peaks / _COLD_PEAK, 2 * blind.error.max() / limits.error), 1)
     room *= settling.inexperience(conditions, bands)[:, None]
 
     order = np.argsort(numbers, kind="stable")
