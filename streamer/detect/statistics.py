@@ -62,7 +62,8 @@ def statistics(
     first, second, third = known[:-2], known[1:-1], known[2:]
     low, high = np.minimum(first, second), np.maximum(first, second)
     middle = np.maximum(low, np.minimum(high, third)).clip(least, most)
-    reference = smooth(np.where(frozen, before.reference, middle), REFERENCE, before.reference)
+    start = before.reference.clip(least, most)  # or the way back from it would be cut short, and never arrive
+    reference = smooth(np.where(frozen, start, middle), REFERENCE, start)
     low, high = np.maximum(np.minimum(low, third) - reference, 0), np.minimum(np.maximum(high, third) - reference, 0)
     single, room = third - reference, _SPIKE * size
     near = single.clip(high - room, low + room)
