@@ -180,7 +180,7 @@ class Faults:
         """The least wait of a fault on sensors that another left only lately. It is the same one, and flapping."""
         left = (self.left[sensor] for sensor in sensors if sensor in self.left)
         gaps = [row - then for then, gross in left if row - then < (2 if gross else 4) * SETTLING]
-        return 4 * min(gaps) + 2 * SETTLING if gaps else 0
+        return 2 * min(gaps) + SETTLING if gaps else 0
 
 
 def patience(rise: int, conditions: Conditions) -> tuple[int, int]:

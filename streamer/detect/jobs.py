@@ -52,8 +52,8 @@ class Job:
         model = fit(lessons, routine.runs, self.recipe, self.hints, None if self.search else self.model)
         if self.model and routine.stride > 1:  # thinned rows show no long phase whole
             model = replace(model, cycles=self.model.cycles)
-        if self.baseline and not self.lesson and model.width == self.baseline.width:
-            model = _bounded(model, self.baseline)
+        if self.model and self.baseline and not self.lesson and model.width == self.baseline.width:
+            model = _bounded(model, self.model, self.baseline)
         return Fit(model, routine, sister, burst, strayed)
 
     def _routine(self) -> tuple[Lesson, list[int]]:
@@ -96,7 +96,7 @@ class Job:
         return tuple(run.shifted(gain, offset * ~scales) for run in self.sister)
 
 
-def _bounded(model: Model, baseline: Model) -> Model:
+def _bounded(model: Model, before: Model, baseline: Model) -> Model:
     """Wear within a sensor's leeway looks like slow movement, which would earn it ever more room."""
     wanders = model.wanders & baseline.wanders
     most = GROWTH * baseline.limits.sensors * baseline.spread / model.spread
@@ -104,5 +104,8 @@ def _bounded(model: Model, baseline: Model) -> Model:
         wanders | (baseline.scaling.spread == 0), model.limits.sensors, np.minimum(model.limits.sensors, most)
     )
     sensors[:SHIFT] = model.limits.sensors[:SHIFT]
-    joint = np.maximum(model.limits.joint, baseline.limits.joint)  # routine rows are the calm ones
+    # Routine rows are the calm ones, and thinning drops rare peaks that the machine will show again.
+    joint = np.maximum(
+        model.limits.joint, before.limits.joint.clip(baseline.limits.joint, GROWTH * baseline.limits.joint)
+    )
     return replace(model, wanders=wanders, limits=replace(model.limits, sensors=sensors, joint=joint))
