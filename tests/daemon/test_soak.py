@@ -40,6 +40,6 @@ def test_malformed_payloads_leave_a_good_feed_and_the_state_alone(tmp_path, expe
 
 
 def test_memory_stays_flat(tmp_path):
-    run = endure(tmp_path, 40_000, "[detector]\nwarmup = 300\n")
-    assert run.rows == 40_000 and run.events
+    run = endure(tmp_path, 160_000, "[detector]\nwarmup = 300\n")  # the samples fill during the first fifth
+    assert run.rows == 160_000 and run.events
     assert run.spread < 0.05
